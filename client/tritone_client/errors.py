@@ -1,0 +1,20 @@
+"""Triton passes errors on as bare strings, so the message begins with its code."""
+
+import re
+from typing import Self
+
+
+class TritoneError(Exception):
+    def __init__(self, code: str, detail: str) -> None:
+        super().__init__(f"{code}: {detail}")
+        self.code, self.detail = code, detail
+
+    @classmethod
+    def from_triton(cls, message: str) -> Self:
+        """Triton puts the ensemble's name in front of a stage's message."""
+        match = re.search(r"(INVALID_ARGUMENT|UNAVAILABLE|INTERNAL): (.*)", message, re.DOTALL)
+        return cls(match[1], match[2]) if match else cls("UNKNOWN", message)
+
+
+def invalid(field: str, problem: str) -> TritoneError:
+    return TritoneError("INVALID_ARGUMENT", f"{field}: {problem}")

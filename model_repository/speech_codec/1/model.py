@@ -1,0 +1,3 @@
+from tritone.stages.codec import CodecStage
+
+TritonPythonModel = CodecStage

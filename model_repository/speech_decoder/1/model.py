@@ -1,0 +1,3 @@
+from tritone.stages.decoder import DecoderStage
+
+TritonPythonModel = DecoderStage

@@ -1,0 +1,3 @@
+from tritone.stages.preprocess import PreprocessStage
+
+TritonPythonModel = PreprocessStage

@@ -1,0 +1,3 @@
+from tritone.stages.whole import WholeStage
+
+TritonPythonModel = WholeStage

@@ -1,0 +1,1 @@
+"""Tritone: generative speech served by NVIDIA Triton Inference Server."""

@@ -1,0 +1,87 @@
+"""tritone speak"""
+
+import os
+import wave
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from rich.console import Console
+
+from tritone.cli.flags import with_settings
+from tritone.settings import LaunchSettings, ServerSettings
+from tritone_client.request import SpeechRequest, parse_tensors
+
+if TYPE_CHECKING:
+    from tritone_client.connection import Connection
+
+console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
+
+
+@with_settings(LaunchSettings)
+def speak(
+    settings: LaunchSettings,
+    text: Annotated[str, typer.Argument(help="What to say.")],
+    output: Annotated[Path, typer.Option("--output", "-o", dir_okay=False, help="The WAV file to write.")],
+    url: Annotated[
+        str | None, typer.Option(help="HOST:GRPC_PORT of a running server. Without it, one is started.")
+    ] = None,
+    voice: Annotated[str | None, typer.Option(help="A preset voice.")] = None,
+    language: Annotated[str | None, typer.Option(help="Such as english. Default: auto.")] = None,
+    instructions: Annotated[str | None, typer.Option(help="How to speak, or the voice to design.")] = None,
+    ref_audio: Annotated[Path | None, typer.Option(exists=True, dir_okay=False, help="A clip to clone.")] = None,
+    ref_text: Annotated[str | None, typer.Option(help="What is said in that clip.")] = None,
+    options: Annotated[str | None, typer.Option(help="""A JSON object, such as '{"seed": 7}'.""")] = None,
+) -> None:
+    """Write speech to a file."""
+    if output.suffix.lower() != ".wav":
+        raise typer.BadParameter("must end in .wav", param_hint="--output")
+    if not os.access(output.parent, os.W_OK):
+        raise typer.BadParameter(f"cannot write to the folder {output.parent}", param_hint="--output")
+    fields = {"text": text, "voice": voice, "language": language, "instructions": instructions}
+    fields |= {"ref_text": ref_text, "options": options}
+    tensors = {name: os.fsencode(value) for name, value in fields.items() if value is not None}
+    request = parse_tensors(tensors | ({"ref_audio": ref_audio.read_bytes()} if ref_audio else {}))
+    if not isinstance(request, SpeechRequest):
+        raise typer.BadParameter("an action is not an option of speech", param_hint="--options")
+
+    pcm, info = bytearray(), dict[str, Any]()
+    with (
+        connect(settings, url) as connection,
+        closing(connection.stream(request)) as chunks,
+        console.status("") as status,
+    ):
+        for chunk in chunks:
+            pcm += chunk.audio.tobytes()
+            info |= chunk.info
+            seconds = len(pcm) / 2 / chunk.sample_rate
+            status.update(f"{seconds:.1f} s of speech")
+    with wave.open(str(output), "wb") as file:
+        file.setparams((1, 2, chunk.sample_rate, 0, "NONE", ""))
+        file.writeframes(pcm)
+    for warning in info.get("warnings", []):
+        console.print(f"warning: {warning}")
+    if info["finish_reason"] != "stop":
+        console.print(f"warning: the speech was cut short (finish_reason {info['finish_reason']})")
+    console.print(f"Wrote {seconds:.1f} s to {output}")
+
+
+@contextmanager
+def connect(settings: LaunchSettings, url: str | None) -> Iterator["Connection"]:
+    from tritone_client.connection import Connection  # slow to import, and --help has no use for it
+
+    if url:
+        with Connection(url) as connection:
+            yield connection
+        return
+    from tritone.server.server import free_ports, running_server  # needs the server extra
+
+    console.print(f"Starting Triton with {', '.join(settings.model)}")
+    private = ServerSettings(**settings.model_dump(), **free_ports(), host="127.0.0.1")
+    with (
+        running_server(private, log=lambda _: None) as server,
+        Connection(server.grpc_address, server.models[0]) as link,
+    ):
+        yield link

@@ -1,0 +1,1 @@
+"""SGLang's scheduler, decoding rows instead of tokens."""

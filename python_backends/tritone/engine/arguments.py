@@ -1,0 +1,45 @@
+"""How SGLang is configured."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+MAX_CONTEXT = 16_384  # positions of one job: ten minutes of audio, and the longest prompt
+PREFILL_ROWS = {"cpu": 512, "cuda": 2048}  # in one step; running streams wait for it
+
+
+@dataclass(frozen=True)
+class Capacity:
+    streams: int
+    kv_positions: int
+
+    @property
+    def context(self) -> int:
+        return min(self.kv_positions, MAX_CONTEXT)
+
+
+def server_arguments(folder: Path, device_type: str, capacity: Capacity) -> dict[str, Any]:
+    common = {
+        "model_path": str(folder),
+        "model_config_parser": "tritone",
+        "device": device_type,
+        "skip_tokenizer_init": True,
+        "grammar_backend": "none",
+        "sampling_backend": "pytorch",
+        "log_level": "warning",
+        "host": "127.0.0.1",
+        "nccl_port": 29_500,  # never opened; left out, SGLang looks for a free port on every interface
+        "watchdog_timeout": 1e9,  # the watchdog signals the parent process, which is tritonserver
+        # Left out, these grow to fill the device.
+        "max_running_requests": capacity.streams,
+        "max_total_tokens": capacity.kv_positions,
+        "context_length": capacity.context,
+        "chunked_prefill_size": PREFILL_ROWS[device_type],
+    }
+    if device_type == "cpu":
+        return common | {"dtype": "float32", "attention_backend": "tritone_cpu", "disable_cuda_graph": True}
+    return common | {
+        "dtype": "bfloat16",
+        "cuda_graph_max_bs_decode": capacity.streams,
+        "cuda_graph_max_bs_prefill": PREFILL_ROWS[device_type],
+    }

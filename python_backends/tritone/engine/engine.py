@@ -1,0 +1,108 @@
+"""Runs the scheduler on a thread of the calling process."""
+
+import gc
+import logging
+import tempfile
+from concurrent.futures import Future
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from threading import Lock, Thread
+from typing import TYPE_CHECKING, Any
+
+from tritone.engine.arguments import Capacity, server_arguments
+from tritone.engine.environment import prepare_environment
+from tritone.engine.job import Job, Outcome
+from tritone.engine.slots import SlotTables
+from tritone.models.frame_model import FrameModel
+
+if TYPE_CHECKING:
+    from tritone.engine.scheduler import FrameScheduler
+
+SGLANG_MARGIN = 8  # positions of the context that SGLang keeps back
+
+
+@dataclass(frozen=True)
+class Load:
+    running: int
+    waiting: int
+    kv_positions: int  # held by jobs; the prefix cache's can be evicted and do not count
+
+
+class WarmUp(Future[Outcome]):
+    def on_row(self, job: Job) -> None: ...
+
+    def on_end(self, job: Job, outcome: Outcome) -> None:
+        self.set_result(outcome)
+
+
+class Engine:
+    def __init__(self, model: FrameModel, folder: Path, capacity: Capacity, turn: AbstractContextManager[Any]) -> None:
+        self.model = model
+        self.jobs: dict[str, Job] = {}
+        self.stopped: Outcome | None = None
+        self.admission = Lock()
+        self.scratch = tempfile.TemporaryDirectory(prefix="tritone-engine-")
+        prepare_environment(model.weights.device.type, Path(self.scratch.name))
+        started: Future[FrameScheduler] = Future()
+        self.thread = Thread(target=self.run, args=(folder, capacity, turn, started), name="scheduler", daemon=True)
+        self.thread.start()
+        self.scheduler = started.result()
+        self.submit(Job(model.idle_prompt, 3, warm_up := WarmUp()))
+        if error := warm_up.result().error:
+            raise RuntimeError(f"the engine failed its first generation: {error}")
+        gc.freeze()  # or each full collection walks all that SGLang imported, in the middle of a step
+
+    @property
+    def context(self) -> int:
+        """The positions that one job may fill. SGLang would cut a longer one short without saying so."""
+        return self.scheduler.max_req_len - SGLANG_MARGIN
+
+    @property
+    def load(self) -> Load:
+        slots, kv = self.scheduler.req_to_token_pool, self.scheduler.pool_stats_observer.get_pool_stats()
+        return Load(slots.size - slots.available_size(), len(self.scheduler.waiting_queue), kv.full_num_used)
+
+    def submit(self, job: Job) -> None:
+        """The job's listener is told of its end exactly once."""
+        with self.admission:
+            if self.stopped:
+                job.listener.on_end(job, self.stopped)
+            else:
+                self.jobs[job.name] = job
+                self.scheduler.submit(job)
+
+    def abort(self, job: Job) -> None:
+        self.scheduler.abort(job)
+
+    def close(self) -> None:
+        self.scheduler.stop()
+        self.thread.join()
+        self.scratch.cleanup()
+
+    def run(
+        self, folder: Path, capacity: Capacity, turn: AbstractContextManager[Any], started: "Future[FrameScheduler]"
+    ) -> None:
+        try:
+            from tritone.engine.scheduler import FrameScheduler  # SGLang reads the environment as it is imported
+
+            arguments = server_arguments(folder, self.model.weights.device.type, capacity)
+            tables = SlotTables(self.model, capacity.streams, capacity.context)
+            scheduler = FrameScheduler(arguments, tables, self.jobs, turn)
+        except BaseException as error:
+            started.set_exception(error)
+            return
+        started.set_result(scheduler)
+        try:
+            scheduler.run_event_loop()
+            self.end_all("the engine was shut down")
+        except BaseException as error:
+            logging.getLogger(__name__).exception("The engine stopped")
+            self.end_all(f"the engine stopped: {error!r}")
+
+    def end_all(self, error: str) -> None:
+        with self.admission:
+            self.stopped = Outcome("error", error)
+        while self.jobs:
+            _, job = self.jobs.popitem()
+            job.listener.on_end(job, self.stopped)

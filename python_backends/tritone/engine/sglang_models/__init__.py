@@ -1,0 +1,1 @@
+"""SGLang looks for its model class here, instead of importing all of its own."""

@@ -1,0 +1,77 @@
+"""The model that SGLang runs: its own Qwen3 backbone between a family's embedding and frame head."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import torch
+from sglang.srt.configs.model_config_parser_registry import ModelConfigParserBase, register_model_config_parser
+from sglang.srt.layers.linear import LinearBase
+from sglang.srt.layers.logits_processor import LogitsProcessorOutput
+from sglang.srt.models.qwen3 import Qwen3Model
+from torch import Tensor, nn
+from transformers import Qwen3Config
+
+from tritone.engine.cpu import CpuLinearMethod
+from tritone.engine.slots import Prefill, SlotTables
+from tritone.models.frame_model import Verdict
+from tritone.models.linear import Linear
+
+
+class FrameDecoder(nn.Module):
+    slot_tables: ClassVar[SlotTables]  # SGLang constructs the model, and runs only one in a process
+
+    def __init__(self, config: Qwen3Config, quant_config: None = None, prefix: str = "") -> None:
+        super().__init__()
+        self.config = config
+        self.model = Qwen3Model(config, prefix="model")
+        self.prefill: Prefill  # set before each prefill
+        self.step_after_prefill: Callable[[Tensor, Tensor], Tensor] = self.slot_tables.step
+
+    @torch.no_grad()
+    def load_weights(self, _by_sglang: object) -> None:
+        family = self.slot_tables.model
+        self.model.embed_tokens.weight.zero_()  # unused: the family embeds rows itself
+        for name, tensor in family.backbone_weights():
+            module = self.model.get_submodule(name)
+            if isinstance(module, LinearBase) and family.weights.device.type == "cpu":
+                module.quant_method = CpuLinearMethod(Linear(family.weights, tensor))
+                module.weight.data = module.weight.new_empty(0, 0)
+            else:
+                module.weight.copy_(tensor)
+
+    @torch.no_grad()
+    def forward(self, input_ids: Tensor, positions: Tensor, forward_batch: Any, **_: Any) -> LogitsProcessorOutput:
+        tables = self.slot_tables
+        if forward_batch.forward_mode.is_decode():
+            # This whole branch is SGLang's decode graph. Its only input is the slots.
+            slots = forward_batch.req_pool_indices
+            hidden = self.model(input_ids, positions, forward_batch, tables.model.embed(tables.rows(slots)))
+            logits = tables.step(hidden, slots)
+        else:
+            hidden = self.model(input_ids, positions, forward_batch, self.prefill.embeddings)
+            logits = self.step_after_prefill(hidden[self.prefill.last_positions], self.prefill.slots)
+        return LogitsProcessorOutput(next_token_logits=logits)
+
+
+@register_model_config_parser("tritone")
+class BackboneConfigParser(ModelConfigParserBase):
+    """SGLang rejects the published configs, so it is shown a plain Qwen3 of the backbone's shape."""
+
+    def parse(self, *_: Any, **__: Any) -> Qwen3Config:
+        shape = FrameDecoder.slot_tables.model.backbone
+        return Qwen3Config(
+            architectures=[FrameDecoder.__name__],
+            vocab_size=len(Verdict),
+            max_position_embeddings=FrameDecoder.slot_tables.context,
+            num_hidden_layers=shape.layers,
+            hidden_size=shape.width,
+            intermediate_size=shape.ffn_width,
+            num_attention_heads=shape.heads,
+            num_key_value_heads=shape.kv_heads,
+            head_dim=shape.head_dim,
+            rope_theta=shape.rope_theta,
+            rms_norm_eps=shape.norm_eps,
+        )
+
+
+EntryClass = FrameDecoder

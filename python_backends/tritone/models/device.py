@@ -1,0 +1,36 @@
+"""Where the models compute, and how host data gets there."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from tritone.models.weights import TensorFiles, Weights
+
+
+def serving_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def serving_weights(folder: Path) -> Weights:
+    device = serving_device()
+    return Weights(TensorFiles(folder), device, torch.bfloat16 if device.type == "cuda" else torch.float32)
+
+
+def upload(arrays: Mapping[str, np.ndarray], device: torch.device) -> dict[str, Tensor]:
+    """Move the arrays in one copy from pinned memory, which the host does not wait for."""
+    tensors = {name: torch.from_numpy(np.ascontiguousarray(array)) for name, array in arrays.items()}
+    spans, end = {}, 0
+    for name, tensor in tensors.items():
+        spans[name] = slice(end, end + tensor.nbytes)
+        end += -(-tensor.nbytes // 16) * 16  # keeps every dtype aligned
+
+    def unpack(buffer: Tensor) -> dict[str, Tensor]:
+        return {name: buffer[spans[name]].view(tensor.dtype).view(tensor.shape) for name, tensor in tensors.items()}
+
+    staging = torch.empty(end, dtype=torch.uint8, device="cpu", pin_memory=device.type == "cuda")
+    for name, view in unpack(staging).items():
+        view.copy_(tensors[name])
+    return unpack(staging.to(device, non_blocking=True))

@@ -1,0 +1,79 @@
+"""The code predictor: a small transformer that fills in a frame's codebooks after the first, one pass each."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from tritone.models.linear import Linear, read_linear
+from tritone.models.rope import rope_frequencies, rope_rotation, rotate
+from tritone.models.transformer_shape import TransformerShape
+from tritone.models.weights import Weights
+
+
+class PredictorLayer:
+    def __init__(self, weights: Weights, shape: TransformerShape) -> None:
+        self.shape = shape
+        tensors = shape.read_qwen3_layer(weights)
+        self.attention_norm = weights.place(tensors["input_layernorm"])
+        self.qkv = Linear(weights, tensors["self_attn.qkv_proj"])
+        # One row per head, so that queries and keys are normalised and rotated together.
+        self.qk_norm = weights.place(
+            torch.stack([tensors["self_attn.q_norm"]] * shape.heads + [tensors["self_attn.k_norm"]] * shape.kv_heads)
+        )
+        self.out = Linear(weights, tensors["self_attn.o_proj"])
+        self.ffn_norm = weights.place(tensors["post_attention_layernorm"])
+        self.gate_up = Linear(weights, tensors["mlp.gate_up_proj"])
+        self.down = Linear(weights, tensors["mlp.down_proj"])
+
+    def __call__(self, x: Tensor, cache: Tensor, start: int, cos: Tensor, sin: Tensor) -> Tensor:
+        """x is [batch, new positions, width]; cache is [2, batch, kv heads, codebooks, head_dim]."""
+        shape, (batch, count, _) = self.shape, x.shape
+        end = start + count
+        qkv = self.qkv(F.rms_norm(x, [shape.width], self.attention_norm, shape.norm_eps))
+        qk, v = qkv.view(batch, count, -1, shape.head_dim).split([shape.heads + shape.kv_heads, shape.kv_heads], 2)
+        qk = rotate(F.rms_norm(qk, [shape.head_dim], None, shape.norm_eps) * self.qk_norm, cos, sin)
+        q, k = qk.transpose(1, 2).split([shape.heads, shape.kv_heads], 1)
+        keys, values = cache[:, :, :, :end]
+        keys[:, :, start:] = k
+        values[:, :, start:] = v.transpose(1, 2)
+        attended = F.scaled_dot_product_attention(q, keys, values, is_causal=start == 0, enable_gqa=True)
+        x = x + self.out(attended.transpose(1, 2).flatten(2))
+        gate, up = self.gate_up(F.rms_norm(x, [shape.width], self.ffn_norm, shape.norm_eps)).chunk(2, -1)
+        return x + self.down(F.silu(gate) * up)
+
+
+class Predictor:
+    def __init__(self, weights: Weights, config: Mapping[str, Any], talker_width: int) -> None:
+        self.shape = shape = TransformerShape.from_config(config)
+        self.codebooks = config["num_code_groups"]
+        self.projection = None
+        if shape.width != talker_width:
+            self.projection = read_linear(weights / "small_to_mtp_projection", talker_width, shape.width, bias=True)
+        self.layers = [PredictorLayer(weights / "model.layers" / index, shape) for index in range(shape.layers)]
+        self.norm = weights.take("model.norm.weight", shape.width)
+        self.heads = [
+            read_linear(weights / "lm_head" / index, shape.width, config["vocab_size"])
+            for index in range(self.codebooks - 1)
+        ]
+        frequencies = rope_frequencies(shape.head_dim, shape.rope_theta, weights.device)
+        self.cos, self.sin = rope_rotation(
+            torch.arange(self.codebooks, device=weights.device), frequencies, weights.dtype
+        )
+
+    def new_cache(self, batch: int) -> Tensor:
+        return self.norm.new_empty(len(self.layers), 2, batch, self.shape.kv_heads, self.codebooks, self.shape.head_dim)
+
+    def __call__(self, x: Tensor, cache: Tensor, codebook: int) -> Tensor:
+        """Logits of one codebook. x holds the code before it, and for codebook 1 the talker's state before that."""
+        start = codebook + 1 - x.shape[1]
+        cos, sin = self.cos[start : codebook + 1], self.sin[start : codebook + 1]
+        if self.projection:
+            x = self.projection(x)
+        for layer, layer_cache in zip(self.layers, cache, strict=True):
+            x = layer(x, layer_cache, start, cos, sin)
+        return self.heads[codebook - 1](
+            F.rms_norm(x[:, -1], [self.shape.width], self.norm, self.shape.norm_eps)
+        ).float()

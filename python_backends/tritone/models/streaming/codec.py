@@ -1,0 +1,45 @@
+"""Codes to samples, for any number of streams at once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from tritone.models.linear import Linear
+from tritone.models.streaming.state import Arena, Layer
+from tritone.models.weights import Weights
+
+
+@dataclass(frozen=True)
+class Codec:
+    weights: Weights
+    arena: Arena
+    layers: Layer  # codes [frames, batch, codebooks] to samples [time, batch, 1]
+    codebooks: int
+    sample_rate: int
+    frame_samples: int
+
+    @torch.inference_mode()
+    def __call__(self, codes: Tensor, slots: Tensor) -> Tensor:
+        """Continue each slot's stream: [batch, frames, codebooks] to [batch, samples] in -1..1."""
+        return self.layers(codes.transpose(0, 1), slots)[:, :, 0].T.float().clamp(-1, 1)
+
+
+def read_codebook(weights: Weights, sum_name: str, size: int, width: int) -> Tensor:
+    usage = weights.stored("cluster_usage", size).float().clamp(min=1e-5)
+    return weights.stored(sum_name, size, width).float() / usage[:, None]
+
+
+class Dequantizer:
+    """The first code and the sum of the others each have a projection of their own."""
+
+    def __init__(self, weights: Weights, codebooks: Sequence[Tensor], projections: Sequence[Tensor]) -> None:
+        self.table = weights.place(torch.cat(list(codebooks)))
+        self.offsets = torch.arange(len(codebooks), device=weights.device) * len(codebooks[0])
+        self.project = Linear(weights, torch.cat(list(projections), 1)[:, :, 0])
+
+    def __call__(self, codes: Tensor, _slots: Tensor) -> Tensor:
+        vectors = F.embedding(codes + self.offsets, self.table)
+        return self.project(torch.cat([vectors[:, :, 0], vectors[:, :, 1:].sum(2)], 2))

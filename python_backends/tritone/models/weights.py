@@ -1,0 +1,71 @@
+"""Strict weight loading. A layer asks for each tensor by name and shape as it is built."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Protocol, Self
+
+import torch
+from safetensors import SafetensorError, safe_open
+from torch import Tensor
+
+from tritone.models.checkpoint import CheckpointError
+
+
+class TensorSource(Protocol):
+    unread: set[str]
+
+    def read(self, name: str, shape: tuple[int, ...]) -> Tensor: ...
+
+
+class TensorFiles:
+    """The safetensors files of one folder."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.paths: dict[str, Path] = {}
+        for path in sorted(folder.glob("*.safetensors")):
+            try:
+                self.paths |= dict.fromkeys(safe_open(path, "pt").keys(), path)
+            except (OSError, SafetensorError) as error:
+                raise CheckpointError(f"cannot read {path}: {error}") from error
+        if not self.paths:
+            raise CheckpointError(f"{folder} has no .safetensors file")
+        self.unread = set(self.paths)
+
+    def read(self, name: str, shape: tuple[int, ...]) -> Tensor:
+        if name not in self.paths:
+            raise CheckpointError(f"tensor {name} is missing from {self.folder}")
+        # One mapping per tensor: pages that were only read to be converted leave memory with their tensor.
+        tensor = safe_open(self.paths[name], "pt").get_tensor(name)
+        if tensor.shape != shape:
+            raise CheckpointError(f"tensor {name} has shape {list(tensor.shape)}; the config implies {list(shape)}")
+        self.unread.discard(name)
+        return tensor
+
+
+@dataclass(frozen=True)
+class Weights:
+    """The tensors under one prefix, and where they are to compute."""
+
+    source: TensorSource
+    device: torch.device
+    dtype: torch.dtype
+    prefix: str = ""
+
+    def __truediv__(self, name: str | int) -> Self:
+        return replace(self, prefix=f"{self.prefix}{name}.")
+
+    def stored(self, name: str, *shape: int) -> Tensor:
+        """The tensor as it is in the file."""
+        return self.source.read(self.prefix + name, shape)
+
+    def take(self, name: str, *shape: int) -> Tensor:
+        return self.place(self.stored(name, *shape))
+
+    def place(self, tensor: Tensor) -> Tensor:
+        return tensor.to(self.device, self.dtype, copy=True, memory_format=torch.contiguous_format)
+
+    def refuse_unread(self) -> None:
+        """A tensor that no layer asked for means that the config describes another model."""
+        if unread := sorted(name for name in self.source.unread if name.startswith(self.prefix)):
+            raise CheckpointError(f"tensor {unread[0]} has no place in the model that the config describes")

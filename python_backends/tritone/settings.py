@@ -1,0 +1,54 @@
+"""Every setting. Each is a flag of `tritone` and a TRITONE_* variable."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field, PositiveInt
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+DEFAULT_CHECKPOINT = "Qwen/Qwen3-TTS-12Hz-1.7B-CustomVoice"
+STREAMS = {"cpu": 32, "cuda": 128}
+KV_POSITIONS = {"cpu": 6144, "cuda": 65_536}  # of Qwen3-TTS: 1.4 GB in fp32, 7.5 GB in bf16
+
+
+def listed(value: Any) -> Any:
+    return value.split(",") if isinstance(value, str) else value
+
+
+class EngineSettings(BaseSettings):
+    """What the stages need. In a model's config.pbtxt, a parameter of the same name overrides the variable."""
+
+    model_config = SettingsConfigDict(env_prefix="TRITONE_")
+
+    max_streams: PositiveInt | None = Field(
+        None, description="Streams decoded at once. Default: 32 on CPU, 128 on CUDA."
+    )
+    kv_positions: int | None = Field(
+        None, ge=256, description="Size of the KV cache that all streams share. Default: 6144 on CPU, 65536 on CUDA."
+    )
+    threads: PositiveInt | None = Field(None, description="CPU threads for the models. Default: one per core.")
+
+    def streams_on(self, device_type: str) -> int:
+        return self.max_streams or STREAMS[device_type]
+
+    def kv_positions_on(self, device_type: str) -> int:
+        return self.kv_positions or KV_POSITIONS[device_type]
+
+
+class StageSettings(EngineSettings):
+    model: str = DEFAULT_CHECKPOINT
+    grpc_address: str = "127.0.0.1:8001"  # Triton's own, at which speech_whole calls the ensemble
+
+
+class LaunchSettings(EngineSettings):
+    model: Annotated[list[str], NoDecode, BeforeValidator(listed)] = Field(
+        [DEFAULT_CHECKPOINT], description="[NAME=]CHECKPOINT: a hub name with an optional @revision, a folder, or demo."
+    )
+    tritonserver: Path | None = Field(None, description="A tritonserver binary to run instead of the bundled one.")
+
+
+class ServerSettings(LaunchSettings):
+    host: str = Field("127.0.0.1", description="The address to listen on. Any but loopback needs --tritonserver.")
+    http_port: int = Field(8000, ge=1, le=65_535, description="Triton's HTTP port.")
+    grpc_port: int = Field(8001, ge=1, le=65_535, description="Triton's gRPC port.")
+    metrics_port: int = Field(8002, ge=1, le=65_535, description="Triton's Prometheus port.")

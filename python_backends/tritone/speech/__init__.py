@@ -1,0 +1,1 @@
+"""What a speech request goes through, free of Triton and SGLang."""

@@ -1,0 +1,17 @@
+"""When frames are passed on."""
+
+from collections.abc import Iterator
+
+from tritone_client.limits import MAX_CHUNK_FRAMES
+
+HEARTBEAT_SECONDS = 1.0  # only a message that reaches the codec shows that the client has cancelled
+SILENCE_LIMIT_SECONDS = 120.0  # a stream without even heartbeats has lost its decoder
+
+
+def chunk_ends(first_chunk: int) -> Iterator[int]:
+    """Frame counts at which a chunk is due. Small chunks start playback early; large ones cost less."""
+    end, size = 0, first_chunk
+    while True:
+        end += size
+        yield end
+        size = min(2 * size, MAX_CHUNK_FRAMES)

@@ -1,0 +1,1 @@
+"""Requests to prompts, for Qwen3-TTS."""

@@ -1,0 +1,38 @@
+"""What each Qwen3-TTS task needs and refuses."""
+
+from tritone_client.errors import invalid
+from tritone_client.request import SpeechRequest, Task
+
+CHECKPOINTS: dict[Task, str] = {"base": "Base", "custom_voice": "CustomVoice", "voice_design": "VoiceDesign"}
+
+
+def use(task: Task) -> str:
+    return f"use Qwen/Qwen3-TTS-12Hz-1.7B-{CHECKPOINTS[task]}"
+
+
+def names_a_voice(request: SpeechRequest) -> bool:
+    return request.voice is not None and request.voice.lower() != "default"
+
+
+def check_task(request: SpeechRequest, task: Task) -> None:
+    options, this = request.options, f"this {CHECKPOINTS[task]} checkpoint"
+    if options.task_type and options.task_type != task:
+        raise invalid("options.task_type", f"{this} cannot do {options.task_type}; {use(options.task_type)}")
+    if task != "custom_voice" and names_a_voice(request):
+        raise invalid("voice", f"{this} has no preset voices; {use('custom_voice')}")
+    if task == "base":
+        if request.ref_audio is None:
+            raise invalid("ref_audio", f"{this} needs a clip of the voice to clone")
+        if options.x_vector_only_mode is False and not request.ref_text:
+            raise invalid("ref_text", "is needed when x_vector_only_mode is false")
+        return
+    cloning = {
+        "ref_audio": request.ref_audio,
+        "ref_text": request.ref_text,
+        "options.x_vector_only_mode": options.x_vector_only_mode,
+    }
+    for field, value in cloning.items():
+        if value is not None:
+            raise invalid(field, f"{this} cannot clone a voice; {use('base')}")
+    if task == "voice_design" and not request.instructions:
+        raise invalid("instructions", f"{this} needs a description of the voice")

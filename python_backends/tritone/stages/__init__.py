@@ -1,0 +1,1 @@
+"""The Python-backend models of the ensemble."""

@@ -1,0 +1,72 @@
+"""Stage 3: frames in, PCM out."""
+
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from queue import Empty, SimpleQueue
+from threading import Thread
+from typing import Any
+
+import triton_python_backend_utils as backend
+
+from tritone.models.cores import plan_cores
+from tritone.models.device import serving_device
+from tritone.speech.family import family_of
+from tritone.speech.locate import locate
+from tritone.speech.messages import FOR_CODEC, Abort, Frames
+from tritone.speech.playback import Playback
+from tritone.speech.vocoder import Vocoder
+from tritone.stages.triton import (
+    Gauge,
+    Responder,
+    ensemble_name,
+    message_input,
+    message_tensor,
+    shared_lock_file,
+    stage_settings,
+)
+
+
+class CodecStage:
+    def initialize(self, arguments: Mapping[str, str]) -> None:
+        settings, device = stage_settings(arguments), serving_device()
+        checkpoint = locate(settings.model)
+        codec = family_of(checkpoint).load_codec(checkpoint, settings.streams_on(device.type))
+        self.vocoder = Vocoder(codec, plan_cores(device, settings.threads, shared_lock_file()))
+        self.vocoder.warm_up()
+        self.decoder_name = f"{ensemble_name(arguments)}_decoder"
+        self.aborts = ThreadPoolExecutor(1, "aborts")
+        self.playback = Playback(self.vocoder, lambda stream_id: self.aborts.submit(self.abort_decoder, stream_id))
+        self.inbox: SimpleQueue[tuple[Frames | Abort, Responder] | None] = SimpleQueue()
+        self.slots_used = Gauge(arguments, "slots_used", "Streams that hold a slot")
+        self.worker = Thread(target=self.work_until_closed, name="codec", daemon=True)
+        self.worker.start()
+
+    def execute(self, requests: list[Any]) -> None:
+        for request in requests:
+            responder = Responder(request)
+            with responder.failing_alone():
+                self.inbox.put((FOR_CODEC.decode(message_input(request)), responder))
+
+    def work_until_closed(self) -> None:
+        while True:
+            with suppress(Empty):
+                # Take all that has arrived before decoding, so that it shares a call.
+                while item := self.inbox.get(block=not self.vocoder.has_work, timeout=1):
+                    self.playback.receive(*item)
+                    self.slots_used.set(self.vocoder.slots_in_use)
+                return
+            self.playback.advance()
+            self.slots_used.set(self.vocoder.slots_in_use)
+
+    def abort_decoder(self, stream_id: str) -> None:
+        """Triton shows a cancellation only to the last stage, so this one tells the decoder."""
+        request = backend.InferenceRequest(
+            model_name=self.decoder_name, inputs=[message_tensor(Abort(stream_id))], requested_output_names=["message"]
+        )
+        list(request.exec(decoupled=True))
+
+    def finalize(self) -> None:
+        self.inbox.put(None)
+        self.worker.join()
+        self.aborts.shutdown()

@@ -1,0 +1,1 @@
+"""Checkpoints in the published format with random weights, for tests and benchmarks."""

@@ -1,0 +1,121 @@
+"""Every way of ending a stream frees everything. The streams here would run for a minute if left alone."""
+
+import json
+import random
+import socket
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
+
+import pytest
+
+from tests.support.checkpoints import edit_tensors, write_named
+from tests.support.clips import clip, data_uri
+from tests.support.server import FRAME, Speech, request, serve, wait_until
+from tritone_client.connection import Connection, encode
+from tritone_client.errors import TritoneError
+
+ENDLESS = {"ref_audio": clip(2), "temperature": 0.0, "repetition_penalty": 1.0, "max_new_tokens": 3000}
+
+
+@contextmanager
+def in_band(server):
+    with closing(server.stream(**ENDLESS)) as chunks:
+        next(chunks)
+        yield
+
+
+@contextmanager
+def grpc_cancel(server):
+    call = server.connection.stub.ModelStreamInfer(iter([encode("speech", request(**ENDLESS).tensors())]))
+    yield
+    call.cancel()
+
+
+@contextmanager
+def grpc_disconnect(server):
+    with Connection(server.grpc) as connection:
+        call = connection.stub.ModelStreamInfer(iter([encode("speech", request(**ENDLESS).tensors())]))
+        yield
+    assert call.done()
+
+
+def http_disconnect(path):
+    @contextmanager
+    def connection(server):
+        fields = {name: value.decode() for name, value in request(**ENDLESS | {"ref_audio": None}).tensors().items()}
+        body = json.dumps(fields | {"ref_audio": data_uri(ENDLESS["ref_audio"])}).encode()
+        host, port = server.http.split(":")
+        with socket.create_connection((host, int(port))) as link:
+            link.sendall(f"POST /v2/models/{path} HTTP/1.1\r\nContent-Length: {len(body)}\r\n\r\n".encode() + body)
+            yield
+
+    return connection
+
+
+ENDINGS = {
+    "in_band": in_band,
+    "grpc_cancel": grpc_cancel,
+    "grpc_disconnect": grpc_disconnect,
+    "sse_disconnect": http_disconnect("speech/generate_stream"),
+    "whole_disconnect": http_disconnect("speech_whole/generate"),
+}
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
+def test_while_running(base, ending):
+    with ENDINGS[ending](base):
+        wait_until(lambda: base.gauges()["codec slots_used"] == base.gauges()["decoder slots_used"] == 1)
+        assert base.gauges()["decoder kv_positions_used"] > 0
+    base.wait_until_idle()
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
+def test_while_queued(base, ending):
+    with ExitStack() as running:
+        for _ in range(2):
+            running.enter_context(in_band(base))
+        with ENDINGS[ending](base):
+            wait_until(lambda: base.gauges()["decoder streams_waiting"] == 1)
+        wait_until(lambda: base.gauges()["decoder streams_waiting"] == 0, seconds=8)
+        assert base.gauges()["decoder slots_used"] == 2, "the others must not have made room by ending"
+    base.wait_until_idle()
+
+
+def test_an_abort_ends_with_a_report_of_what_was_sent(base):
+    stream = base.stream(**ENDLESS)
+    chunks = [next(stream) for _ in range(4)]
+    base.connection.abort(chunks[0].info["id"])
+    speech = Speech([*chunks, *stream])
+    assert speech.info["finish_reason"] == "abort"
+    assert len(speech.audio) // FRAME == speech.info["usage"]["completion_tokens"] == len(speech.codes) < 1000
+
+
+def test_random_aborts_harm_no_other_stream(small_cache):
+    fields = [{"text": "xyz" * (1 + 60 * (seed % 4)), "seed": seed, "max_new_tokens": 30} for seed in range(24)]
+
+    def speak_or_abort(index):
+        if index % 3 == 0:
+            return small_cache.speak(**fields[index]).codes
+        with closing(small_cache.stream(**fields[index])) as chunks:
+            next(chunks)
+            time.sleep(random.Random(index).random() / 3)
+        return None
+
+    with ThreadPoolExecutor(12) as pool:
+        survivors = list(pool.map(speak_or_abort, range(len(fields))))[::3]
+    small_cache.wait_until_idle()
+    assert survivors == [small_cache.speak(**one).codes for one in fields[::3]]
+
+
+def test_output_that_is_not_finite_fails_alone(tmp_path):
+    checkpoint = write_named(tmp_path, "custom_voice-0b6")
+    ryan = 3061
+    edit_tensors(tmp_path, lambda tensors: tensors["talker.model.codec_embedding.weight"][ryan].fill_(float("nan")))
+    with serve(checkpoint.folder) as server:
+        healthy = server.stream(voice="serena", seed=1, max_new_tokens=100)
+        first = next(healthy)
+        with pytest.raises(TritoneError, match=r"^INTERNAL: .*not finite"):
+            server.speak(voice="ryan")
+        assert Speech([first, *healthy]).codes == server.speak(voice="serena", seed=1, max_new_tokens=100).codes
+        server.wait_until_idle()

@@ -1,0 +1,62 @@
+"""Through the running ensemble, against what tests/official/record.py got from the official package."""
+
+import numpy as np
+import pytest
+
+from tests.official.cases import AUDIO_STRIDE, CASES, EXPECTED
+from tests.support.clips import clip
+from tests.support.server import FRAME, serve
+
+SHARED_SERVERS = {"custom_voice-1b7": "custom_voice", "custom_voice-0b6": "small_cache", "base-0b6": "base"}
+
+
+@pytest.fixture(scope="module")
+def server(request, checkpoints):
+    if request.param in SHARED_SERVERS:
+        yield request.getfixturevalue(SHARED_SERVERS[request.param])
+    else:
+        with serve(checkpoints(request.param).folder) as own:
+            yield own
+
+
+@pytest.fixture(scope="module")
+def expected():
+    return np.load(EXPECTED)
+
+
+@pytest.mark.parametrize(
+    ("server", "checkpoint", "name"),
+    [pytest.param(key, key, name, id=f"{key}/{name}") for key, cases in CASES.items() for name in cases],
+    indirect=["server"],
+)
+def test_equals_the_official_package(server, expected, checkpoint, name):
+    case = CASES[checkpoint][name]
+    speech = server.speak(
+        case.text,
+        voice=case.voice,
+        language=case.language,
+        instructions=case.instructions,
+        ref_audio=clip(case.ref_seconds) if case.ref_seconds else None,
+        ref_text=case.ref_text,
+        non_streaming_mode=case.whole_text,
+        repetition_penalty=case.repetition_penalty,
+        max_new_tokens=case.frames,
+        do_sample=False,
+    )
+    codes, audio = expected[f"{checkpoint}/{name}.codes"], expected[f"{checkpoint}/{name}.audio"]
+    assert speech.codes == codes.tolist()
+    assert len(speech.audio) == FRAME * len(codes)
+    assert np.abs(speech.audio[::AUDIO_STRIDE] / 32767 - audio / 32767).max() < 1e-3
+    assert speech.info["finish_reason"] == ("length" if len(codes) == case.frames else "stop")
+
+
+def test_the_cases_cover_the_hard_spots(expected):
+    lengths = [len(expected[f"fine_tune/{name}.codes"]) for name in CASES["fine_tune"]]
+    assert 2 in lengths, "no case ends as early as the model may"
+    assert any(2 < length < 30 for length in lengths), "no case ends later"
+    assert len(expected["custom_voice-1b7/long.codes"]) > 300
+    for name in expected:
+        if name.endswith(".audio"):
+            audio = expected[name] / 32767
+            assert audio.std() > 0.03, "a tolerance of 1e-3 would say little"
+            assert (np.abs(audio) == 1).mean() < 0.01, "clipping would hide errors"

@@ -1,0 +1,38 @@
+"""Whisper as the listener."""
+
+import re
+from functools import cache
+
+import jiwer
+import numpy as np
+import torch
+from scipy.signal import resample_poly
+from transformers import WhisperForConditionalGeneration, WhisperProcessor
+
+NUMBERS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
+
+
+@cache
+def whisper():
+    name = "openai/whisper-base"
+    return WhisperProcessor.from_pretrained(name), WhisperForConditionalGeneration.from_pretrained(name)
+
+
+@torch.inference_mode()
+def transcribe(clips):
+    """clips are 16-bit samples at 24 kHz."""
+    processor, model = whisper()
+    audio = [resample_poly(clip / 32768, 2, 3).astype(np.float32) for clip in clips]
+    features = processor(audio, sampling_rate=16_000, return_tensors="pt").input_features
+    ids = model.generate(features, language="en", task="transcribe", max_new_tokens=100)
+    return processor.batch_decode(ids, skip_special_tokens=True)
+
+
+def spoken_form(text):
+    """Whisper writes numbers as digits, and adds case and punctuation."""
+    text = re.sub(r"10|\d", lambda digits: f" {NUMBERS[int(digits[0])]} ", text.lower())
+    return " ".join(re.findall(r"[a-z']+", text))
+
+
+def word_error_rate(said, heard):
+    return jiwer.wer([spoken_form(text) for text in said], [spoken_form(text) for text in heard])
