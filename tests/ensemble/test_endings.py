@@ -2,10 +2,10 @@
 
 import json
 import random
-import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
+from http.client import HTTPConnection
 
 import pytest
 
@@ -21,7 +21,7 @@ ENDLESS = {"ref_audio": clip(2), "temperature": 0.0, "repetition_penalty": 1.0, 
 @contextmanager
 def in_band(server):
     with closing(server.stream(**ENDLESS)) as chunks:
-        next(chunks)
+        next(chunks)  # while it waits for a slot, an empty chunk that carries its id
         yield
 
 
@@ -40,31 +40,30 @@ def grpc_disconnect(server):
     assert call.done()
 
 
-def http_disconnect(path):
-    @contextmanager
-    def connection(server):
-        fields = {name: value.decode() for name, value in request(**ENDLESS | {"ref_audio": None}).tensors().items()}
-        body = json.dumps(fields | {"ref_audio": data_uri(ENDLESS["ref_audio"])}).encode()
-        host, port = server.http.split(":")
-        with socket.create_connection((host, int(port))) as link:
-            link.sendall(f"POST /v2/models/{path} HTTP/1.1\r\nContent-Length: {len(body)}\r\n\r\n".encode() + body)
-            yield
-
-    return connection
+@contextmanager
+def sse_disconnect(server):
+    fields = {name: value.decode() for name, value in request(**ENDLESS | {"ref_audio": None}).tensors().items()}
+    body = json.dumps(fields | {"ref_audio": data_uri(ENDLESS["ref_audio"])})
+    with closing(HTTPConnection(server.http)) as connection:
+        connection.request("POST", "/v2/models/speech/generate_stream", body)
+        yield
 
 
-ENDINGS = {
-    "in_band": in_band,
-    "grpc_cancel": grpc_cancel,
-    "grpc_disconnect": grpc_disconnect,
-    "sse_disconnect": http_disconnect("speech/generate_stream"),
-    "whole_disconnect": http_disconnect("speech_whole/generate"),
-}
+@contextmanager
+def whole_cancel(server):
+    message = encode("speech_whole", request(**ENDLESS).tensors())
+    message.parameters.clear()
+    call = server.connection.stub.ModelInfer.future(message)
+    yield
+    call.cancel()
+
+
+ENDINGS = [in_band, grpc_cancel, grpc_disconnect, sse_disconnect, whole_cancel]
 
 
 @pytest.mark.parametrize("ending", ENDINGS)
 def test_while_running(base, ending):
-    with ENDINGS[ending](base):
+    with ending(base):
         wait_until(lambda: base.gauges()["codec slots_used"] == base.gauges()["decoder slots_used"] == 1)
         assert base.gauges()["decoder kv_positions_used"] > 0
     base.wait_until_idle()
@@ -75,7 +74,7 @@ def test_while_queued(base, ending):
     with ExitStack() as running:
         for _ in range(2):
             running.enter_context(in_band(base))
-        with ENDINGS[ending](base):
+        with ending(base):
             wait_until(lambda: base.gauges()["decoder streams_waiting"] == 1)
         wait_until(lambda: base.gauges()["decoder streams_waiting"] == 0, seconds=8)
         assert base.gauges()["decoder slots_used"] == 2, "the others must not have made room by ending"

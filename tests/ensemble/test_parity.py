@@ -10,12 +10,12 @@ from tests.support.server import FRAME, serve
 SHARED_SERVERS = {"custom_voice-1b7": "custom_voice", "custom_voice-0b6": "small_cache", "base-0b6": "base"}
 
 
-@pytest.fixture(scope="module")
-def server(request, checkpoints):
-    if request.param in SHARED_SERVERS:
-        yield request.getfixturevalue(SHARED_SERVERS[request.param])
+@pytest.fixture
+def server(request, checkpoints, checkpoint):
+    if checkpoint in SHARED_SERVERS:
+        yield request.getfixturevalue(SHARED_SERVERS[checkpoint])
     else:
-        with serve(checkpoints(request.param).folder) as own:
+        with serve(checkpoints(checkpoint).folder) as own:
             yield own
 
 
@@ -24,13 +24,14 @@ def expected():
     return np.load(EXPECTED)
 
 
-@pytest.mark.parametrize(
-    ("server", "checkpoint", "name"),
-    [pytest.param(key, key, name, id=f"{key}/{name}") for key, cases in CASES.items() for name in cases],
-    indirect=["server"],
-)
-def test_equals_the_official_package(server, expected, checkpoint, name):
-    case = CASES[checkpoint][name]
+@pytest.mark.parametrize("checkpoint", CASES)
+def test_equals_the_official_package(server, expected, checkpoint, subtests):
+    for name, case in CASES[checkpoint].items():
+        with subtests.test(name):
+            check(server, case, expected[f"{checkpoint}/{name}.codes"], expected[f"{checkpoint}/{name}.audio"])
+
+
+def check(server, case, codes, audio):
     speech = server.speak(
         case.text,
         voice=case.voice,
@@ -43,7 +44,6 @@ def test_equals_the_official_package(server, expected, checkpoint, name):
         max_new_tokens=case.frames,
         do_sample=False,
     )
-    codes, audio = expected[f"{checkpoint}/{name}.codes"], expected[f"{checkpoint}/{name}.audio"]
     assert speech.codes == codes.tolist()
     assert len(speech.audio) == FRAME * len(codes)
     assert np.abs(speech.audio[::AUDIO_STRIDE] / 32767 - audio / 32767).max() < 1e-3

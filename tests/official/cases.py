@@ -60,5 +60,5 @@ CASES = {
     "voice_design-1b7": VOICE_DESIGN,
     "base-0b6": BASE,
     "base-1b7": BASE,
-    "fine_tune": {f"ends-{n}": Case(text=TEXT[: 5 * n], voice="Narrator", frames=30) for n in range(1, 11)},
+    "fine_tune": {f"ends-{n}": Case(text=TEXT[: 2 * n].strip(), voice="Narrator", frames=30) for n in range(1, 21)},
 }

@@ -26,7 +26,7 @@ def write_fine_tune(folder):
     def tune(tensors):
         for name in [name for name in tensors if name.startswith("speaker_encoder.")]:
             del tensors[name]
-        tensors["talker.codec_head.weight"][2150] *= 4
+        tensors["talker.codec_head.weight"][2150] *= 6
 
     def rename(config):
         config["tts_model_type"] = "custom_voice"

@@ -79,15 +79,21 @@ def wanted_tensors(checkpoint: Checkpoint) -> tuple[Wishlist, Wishlist]:
     return model, codec
 
 
-def write_checkpoint(folder: Path, task: Task, size: Size, tiny: bool = True) -> Checkpoint:
+def write_configs(folder: Path, task: Task, size: Size, tiny: bool) -> Checkpoint:
     checkpoint = Checkpoint(folder, folder / "speech_tokenizer")
     ids = files.write_tokenizer(folder, [f" {word}" for word in WORDS.split()])
+    files.write_model_files(folder, ids | model_config(task, size, tiny), {})
     files.write_json(checkpoint.codec_folder / "config.json", codec_config(tiny))
     extractor = {"feature_extractor_type": "EncodecFeatureExtractor", "feature_size": 1, "sampling_rate": 24_000}
     files.write_json(checkpoint.codec_folder / "preprocessor_config.json", extractor)
+    return checkpoint
+
+
+def write_checkpoint(folder: Path, task: Task, size: Size, tiny: bool = True) -> Checkpoint:
     # Every published checkpoint has the whole codec, which is what Base asks for.
-    files.write_model_files(folder, ids | model_config("base", size, tiny), {})
-    wanted_tensors(checkpoint)[1].grant(checkpoint.codec_folder, torch.float32)
-    files.write_model_files(folder, ids | model_config(task, size, tiny), {})
-    wanted_tensors(checkpoint)[0].grant(folder, torch.bfloat16)
+    _, codec = wanted_tensors(write_configs(folder, "base", size, tiny))
+    checkpoint = write_configs(folder, task, size, tiny)
+    model, _ = wanted_tensors(checkpoint)
+    codec.grant(checkpoint.codec_folder, torch.float32)
+    model.grant(folder, torch.bfloat16)
     return checkpoint

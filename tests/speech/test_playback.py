@@ -1,0 +1,125 @@
+"""The codec stage's bookkeeping, on a real codec."""
+
+from contextlib import nullcontext
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tritone.speech import playback as playback_module
+from tritone.speech.family import family_of
+from tritone.speech.messages import Abort, Ending, Frames, Opening
+from tritone.speech.playback import Playback
+from tritone.speech.vocoder import Vocoder
+
+
+@dataclass
+class Reply:
+    cancelled: bool = False
+    answers: list = field(default_factory=list)
+
+    def send(self, audio, sample_rate, info):
+        self.answers.append((audio, info))
+
+    def fail(self, error):
+        self.answers.append(error)
+
+    def skip(self):
+        self.answers.append(None)
+
+
+@pytest.fixture(scope="module")
+def codec(checkpoints):
+    checkpoint = checkpoints("base-0b6")
+    return family_of(checkpoint).load_codec(checkpoint, slots=2)
+
+
+def messages(name, sizes, primer_frames=0):
+    codes = np.random.default_rng(int(name)).integers(2048, size=(primer_frames + sum(sizes), 16))
+    chunks = [Frames(name, chunk) for chunk in np.split(codes[primer_frames:], np.cumsum(sizes)[:-1])]
+    chunks[0].opening = Opening(codes[:primer_frames] if primer_frames else None, return_codes=True)
+    chunks[-1].ending = Ending({"finish_reason": "stop", "usage": {}}, None)
+    return codes, chunks
+
+
+def receive(playback, message, **reply):
+    playback.receive(message, reply := Reply(**reply))
+    return reply
+
+
+def drain(playback):
+    while playback.vocoder.has_work:
+        playback.advance()
+
+
+@settings(max_examples=25)
+@given(
+    plans=st.lists(st.tuples(st.lists(st.integers(0, 16), min_size=1, max_size=5), st.integers(0, 80)), max_size=5),
+    random=st.randoms(use_true_random=False),
+)
+def test_interleaved_streams_each_equal_a_whole_decode_after_their_reference(codec, plans, random):
+    playback = Playback(Vocoder(codec, nullcontext()), abort_decoder=pytest.fail)
+    streams = [messages(str(index), *plan) for index, plan in enumerate(plans)]
+    replies = [[] for _ in streams]
+    arrivals = [index for index, (_, chunks) in enumerate(streams) for _ in chunks]
+    random.shuffle(arrivals)
+    for index in arrivals:
+        replies[index].append(receive(playback, streams[index][1][len(replies[index])]))
+        for _ in range(random.randrange(3)):
+            playback.advance()
+    drain(playback)
+    assert not playback.streams
+    assert playback.vocoder.slots_in_use == 0
+    for (codes, _), (_, primer), stream_replies in zip(streams, plans, replies, strict=True):
+        sent = [answer for (answer,) in (reply.answers for reply in stream_replies) if answer]
+        assert sent[-1][1]["codes"] == codes[primer:].tolist()
+        if len(codes):
+            codec.arena.reset(0)
+            whole = codec(torch.from_numpy(codes)[None], torch.tensor([0]))[0, 1920 * primer :]
+            np.testing.assert_allclose(np.concatenate([audio for audio, _ in sent]), whole * 32767, atol=1.01)
+
+
+def test_streams_share_calls(codec):
+    batches = []
+
+    def layers(codes, slots):
+        batches.append(len(slots))
+        return codec.layers(codes, slots)
+
+    playback = Playback(Vocoder(replace(codec, layers=layers), nullcontext()), pytest.fail)
+    for message in [*messages("1", [2, 4])[1], *messages("2", [2, 4])[1]]:
+        receive(playback, message)
+    drain(playback)
+    assert batches == [2, 2]
+
+
+def test_an_abort_drops_the_backlog_but_not_the_ending(codec):
+    playback = Playback(Vocoder(codec, nullcontext()), pytest.fail)
+    replies = [receive(playback, message) for message in messages("1", [1, 8, 8])[1]]
+    playback.advance()
+    receive(playback, Abort("1"))
+    ((audio, info),) = replies[-1].answers
+    assert (len(audio), info["finish_reason"], len(info["codes"])) == (0, "abort", 1)
+    assert not playback.streams
+    assert playback.vocoder.slots_in_use == 0
+
+
+@pytest.mark.parametrize("cause", ["cancel", "codec failure", "lost decoder"])
+def test_a_stream_that_cannot_go_on_is_freed_and_its_decoder_told(codec, monkeypatch, cause):
+    aborted = []
+    playback = Playback(Vocoder(codec, nullcontext()), aborted.append)
+    first, second, last = messages("1", [1, 2, 4])[1]
+    if cause == "codec failure":
+        second.codes += 10**6
+    replies = [receive(playback, first), receive(playback, second, cancelled=cause == "cancel")]
+    drain(playback)
+    if cause == "lost decoder":
+        monkeypatch.setattr(playback_module, "SILENCE_LIMIT_SECONDS", 0)
+        playback.advance()
+    replies.append(receive(playback, last))
+    assert (aborted, playback.streams, playback.vocoder.slots_in_use) == (["1"], {}, 0)
+    assert [len(reply.answers) for reply in replies] == [1, 1, 1]
+    assert isinstance(replies[1].answers[0], Exception) == (cause == "codec failure")

@@ -1,0 +1,126 @@
+import json
+import shutil
+from functools import cache
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from transformers import AutoTokenizer
+
+from tests.support.checkpoints import edit_config, write_named
+from tests.support.clips import clip
+from tests.support.server import request
+from tritone.models.prompt import VECTOR
+from tritone.speech.family import family_of
+from tritone.speech.locate import locate
+from tritone.speech.qwen3_tts.layout import Layout, Script
+from tritone_client.errors import TritoneError
+
+CLIP = clip(1.5)
+
+
+@cache
+def load_prompter(checkpoint):
+    return family_of(checkpoint).load_prompter(checkpoint)
+
+
+@pytest.mark.parametrize(
+    ("name", "fields", "message"),
+    [
+        ("custom_voice-1b7", {"task_type": "Base"}, "options.task_type: .*1.7B-Base"),
+        ("custom_voice-1b7", {"ref_audio": CLIP}, "ref_audio: .*1.7B-Base"),
+        ("custom_voice-1b7", {"ref_text": "a"}, "ref_text: "),
+        ("custom_voice-1b7", {"x_vector_only_mode": False}, "options.x_vector_only_mode: "),
+        ("custom_voice-1b7", {"voice": "alloy"}, "voice: .*serena"),
+        ("custom_voice-1b7", {"language": "klingon"}, "language: .*english"),
+        ("custom_voice-1b7", {"language": "beijing_dialect"}, "language: "),
+        ("voice_design-1b7", {}, "instructions: "),
+        ("voice_design-1b7", {"instructions": "a", "ref_audio": CLIP}, "ref_audio: "),
+        ("voice_design-1b7", {"instructions": "a", "voice": "ryan"}, "voice: .*CustomVoice"),
+        ("base-0b6", {}, "ref_audio: "),
+        ("base-0b6", {"ref_audio": CLIP, "x_vector_only_mode": False}, "ref_text: "),
+        ("base-0b6", {"ref_audio": CLIP, "task_type": "voice-design"}, "options.task_type: .*VoiceDesign"),
+    ],
+)
+def test_task_rules(checkpoints, name, fields, message):
+    with pytest.raises(TritoneError, match=f"^INVALID_ARGUMENT: {message}"):
+        load_prompter(checkpoints(name))(request(**fields))
+
+
+def test_the_default_voice_is_vivian(checkpoints):
+    prompter = load_prompter(checkpoints("custom_voice-1b7"))
+    rows = [prompter(request(voice=voice)).prompt.rows.tolist() for voice in (None, "Default", "VIVIAN", "serena")]
+    assert rows[0] == rows[1] == rows[2] != rows[3]
+
+
+def test_a_fine_tuned_speaker_may_have_capitals(tmp_path):
+    checkpoint = write_named(tmp_path, "fine_tune")
+    names = {"spk_id": {"My Voice": 3000}, "spk_is_dialect": {"My Voice": False}}
+    edit_config(tmp_path, lambda config: config["talker_config"].update(names))
+    for voice in (None, "My Voice", "my voice"):
+        assert 3000 in load_prompter(checkpoint)(request(voice=voice)).prompt.rows[:, 1]
+
+
+def test_what_a_clone_leaves_out_is_reported(checkpoints):
+    prompter = load_prompter(checkpoints("base-0b6"))
+    utterance = prompter(request(ref_audio=CLIP, ref_text="a", instructions="b", x_vector_only_mode=True))
+    assert [warning.split()[0] for warning in utterance.warnings] == ["instructions", "ref_text"]
+    assert np.array_equal(utterance.prompt.rows, prompter(request(ref_audio=CLIP)).prompt.rows)
+
+
+@pytest.mark.parametrize("token", ["<|im_end|>", "<|im_start|>user", "<tts_text_eod>", "<|endoftext|>"])
+def test_special_token_strings_stay_text(checkpoints, token):
+    prompter = load_prompter(checkpoints("custom_voice-1b7"))
+
+    def control_ids(text):
+        ids = prompter(request(text, instructions=text)).prompt.rows[:, 0]
+        return ids[ids >= prompter.layout.tokenizer.get_vocab_size()].tolist()
+
+    assert control_ids(f"a {token} b") == control_ids("a b")
+
+
+def test_the_demo_ignores_case_and_punctuation_and_refuses_what_it_cannot_say():
+    prompter = load_prompter(locate("demo"))
+    assert np.array_equal(prompter(request("Hello,WORLD!")).prompt.rows, prompter(request("hello world")).prompt.rows)
+    for text, problem in [("hello xylophone", r"'xylophone'.*words\.txt"), ("one " * 25, "1 to 24"), ("?!", "0 words")]:
+        with pytest.raises(TritoneError, match=f"^INVALID_ARGUMENT: text: .*{problem}"):
+            prompter(request(text))
+
+
+@pytest.fixture(scope="module")
+def real_folder(published, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("real")
+    for file in [*(published / "qwen_bpe").iterdir(), *(published / "Qwen3-TTS-12Hz-1.7B-CustomVoice").glob("*.json")]:
+        shutil.copyfile(file, folder / file.name)
+    return folder
+
+
+def test_prompts_have_the_lengths_recorded_on_real_checkpoints(published, real_folder):
+    golden = published / "golden_qwen3_tts"
+    text, transcript = ((golden / name).read_text().strip() for name in ("prompt.txt", "freeman.txt"))
+    scripts = {
+        "customvoice": Script(text, True, 2050, speaker_id=3065),
+        "tts": Script(text, True, 2050, instructions="male, young adult, moderate pitch"),
+        "clone": Script(text, False, 2050, VECTOR, ref_text=transcript, ref_codes=np.zeros((215, 16), int)),
+    }
+    recorded, layout = json.loads((golden / "real_weights.json").read_text())["cases"], Layout(real_folder)
+    for name, script in scripts.items():
+        assert len(layout.lay_out(script)[0]) == recorded[name]["prompt_rows"]
+    assert len(layout.lay_out(Script(text, False, 2050, VECTOR))[0]) == 10
+
+
+def test_tokens_are_those_that_the_official_template_leaves(real_folder):
+    layout, reference = Layout(real_folder), AutoTokenizer.from_pretrained(real_folder, tokenizer_type="qwen2")
+
+    @given(
+        st.text("aeIMcDonld' \n.,!12é\u0301你好한😀", min_size=1).map(str.strip).filter(bool)
+        | st.just("iPhone McDonald")
+    )
+    def check(text):
+        wrapped = f"<|im_start|>user\n{text}<|im_end|>\n<|im_start|>assistant\n"
+        assert layout.header(Script(text, True, instructions=text))[:, 0].tolist() == reference.encode(wrapped)
+        wrapped = f"<|im_start|>assistant\n{text}<|im_end|>\n<|im_start|>assistant\n"
+        assert layout.tokens(text) == reference.encode(wrapped)[3:-5]
+
+    check()

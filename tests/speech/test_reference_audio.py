@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+from scipy.signal import correlate
+
+from tests.support.clips import audio_file, clip, voiced
+from tritone.speech.reference_audio import decode_reference
+from tritone_client.errors import TritoneError
+
+RATE = 24_000
+
+
+@pytest.mark.parametrize(
+    ("container", "codec", "rate", "layout", "tolerance"),
+    [
+        ("wav", "pcm_s16le", 24_000, "mono", 0.001),
+        ("wav", "pcm_s24le", 44_100, "stereo", 0.002),
+        ("wav", "pcm_f32le", 96_000, "5.1", 0.002),
+        ("wav", "pcm_s16le", 48_000, "7.1", 0.002),
+        ("wav", "pcm_mulaw", 8_000, "mono", 0.03),
+        ("wav", "pcm_u8", 11_025, "mono", 0.06),
+        ("aiff", "pcm_s16be", 22_050, "stereo", 0.002),
+        ("flac", "flac", 16_000, "stereo", 0.002),
+        ("mp3", "libmp3lame", 44_100, "stereo", 0.1),
+        ("ipod", "aac", 44_100, "stereo", 0.1),
+        ("adts", "aac", 48_000, "mono", 0.1),
+        ("ogg", "libopus", 48_000, "mono", 0.1),
+        ("webm", "libopus", 48_000, "stereo", 0.1),
+    ],
+)
+def test_any_saved_form_gives_the_same_samples(container, codec, rate, layout, tolerance):
+    samples = decode_reference(audio_file(voiced(2, rate=rate), rate, container, codec, layout), RATE)
+    assert samples.dtype == np.float32
+    assert abs(len(samples) - 2 * RATE) < 0.06 * RATE
+    middle = voiced(2)[5000:40_000]
+    start = correlate(samples, middle, "valid").argmax()  # some formats keep their encoder's delay
+    assert np.linalg.norm(samples[start : start + len(middle)] - middle) < tolerance * np.linalg.norm(middle)
+
+
+def test_channels_are_averaged():
+    left, right = voiced(1.5, 100), voiced(1.5, 230)
+    samples = decode_reference(audio_file(np.stack([left, right], 1), layout="stereo"), RATE)
+    np.testing.assert_allclose(samples, (left + right) / 2, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("problem", "audio"),
+    [
+        ("not readable", b""),
+        ("not readable", b"https://example.invalid/voice.wav"),
+        ("not readable", clip(2)[:30]),
+        ("shorter than 1 s", clip(0.04)),
+        ("longer than 60 s", audio_file(np.zeros(8000 * 600), 8000, "flac", "flac")),
+        ("silent", audio_file(np.zeros(2 * RATE))),
+        ("silent", audio_file(np.full(2 * RATE, 0.2))),
+        ("not finite", audio_file(np.append(voiced(2), np.nan), codec="pcm_f32le")),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_refusals_name_the_cause(problem, audio):
+    with pytest.raises(TritoneError, match=f"^INVALID_ARGUMENT: ref_audio: .*{problem}"):
+        decode_reference(audio, RATE)
+
+
+def test_a_playlist_does_not_open_the_file_it_names(tmp_path, monkeypatch):
+    (tmp_path / "private.wav").write_bytes(clip(2))
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(TritoneError, match="not readable"):
+        decode_reference(b"ffconcat version 1.0\nfile private.wav\n", RATE)
