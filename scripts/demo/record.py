@@ -89,7 +89,7 @@ class Studio:
         heard = self.mimi.decode(torch.cat([self.silence, codes, self.silence]).T[None]).audio_values[0, 0]
         audio = np.pad(soxr.resample(heard.numpy(), RATE, 16_000), 1600)
         inputs = self.processor(audio, sampling_rate=16_000, return_tensors="pt").input_values
-        labels = torch.tensor([self.processor.tokenizer(word.upper()).input_ids + [4]])  # 4 ends a word
+        labels = torch.tensor([[*self.processor.tokenizer(word.upper()).input_ids, 4]])  # 4 ends a word
         return -float(self.judge(inputs, labels=labels).loss)
 
     def best_take(self, voice: PiperVoice, word: str) -> torch.Tensor:

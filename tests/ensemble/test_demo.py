@@ -2,12 +2,16 @@
 
 import json
 import random
+import re
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tests.support.listening import NUMBERS, transcribe, word_error_rate
 from tritone.speech.locate import DEMO_FOLDER
 
+ROOT = Path(__file__).parents[2]
 WORDS = (DEMO_FOLDER / "words.txt").read_text().split()
 # Training draws its words at random, so it has seen none of these.
 SENTENCES = [
@@ -19,7 +23,8 @@ SENTENCES = [
     "Call this number tomorrow: five five five, zero one nine eight.",
     "We read a beautiful story about a little black horse.",
     "Thank you for your message, I will answer very soon.",
-    "Do not close the kitchen door because the cat is in the garden with the old dog and they will want dinner after that.",
+    "Do not close the kitchen door because the cat is in the garden with the old dog "
+    "and they will want dinner after that.",
     "Where did your brother find that red book?",
 ]
 
@@ -51,9 +56,7 @@ def test_whisper_understands_unseen_sentences(demo):
 
 
 def test_every_word_in_any_order_gives_its_recorded_take(demo):
-    pauses, *records = map(
-        json.loads, (Path(__file__).parents[2] / "scripts/demo/takes.jsonl").read_text().splitlines()
-    )
+    pauses, *records = map(json.loads, (ROOT / "scripts/demo/takes.jsonl").read_text().splitlines())
     takes = {(record["voice"], record["word"]): record["codes"] for record in records}
     shuffled = random.Random(0).sample(WORDS, len(WORDS))
     sentences = [" ".join(shuffled[start : start + 24]) for start in range(0, len(WORDS), 24) for _voice in range(2)]
@@ -68,3 +71,10 @@ def test_size_and_vocabulary():
     assert sum(file.stat().st_size for file in DEMO_FOLDER.iterdir()) <= 12_000_000
     assert len(set(WORDS)) >= 200
     assert set(NUMBERS) <= set(WORDS)
+
+
+def test_the_readmes_client(demo):
+    (script,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
+    output = subprocess.check_output([sys.executable, "-c", script.replace("localhost:8001", demo.grpc)], text=True)
+    assert output.startswith("1920 samples")
+    assert "'finish_reason': 'stop'" in output

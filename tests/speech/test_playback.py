@@ -1,6 +1,5 @@
 """The codec stage's bookkeeping, on a real codec."""
 
-from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -61,7 +60,7 @@ def drain(playback):
     random=st.randoms(use_true_random=False),
 )
 def test_interleaved_streams_each_equal_a_whole_decode_after_their_reference(codec, plans, random):
-    playback = Playback(Vocoder(codec, nullcontext()), abort_decoder=pytest.fail)
+    playback = Playback(Vocoder(codec), abort_decoder=pytest.fail)
     streams = [messages(str(index), *plan) for index, plan in enumerate(plans)]
     replies = [[] for _ in streams]
     arrivals = [index for index, (_, chunks) in enumerate(streams) for _ in chunks]
@@ -89,7 +88,7 @@ def test_streams_share_calls(codec):
         batches.append(len(slots))
         return codec.layers(codes, slots)
 
-    playback = Playback(Vocoder(replace(codec, layers=layers), nullcontext()), pytest.fail)
+    playback = Playback(Vocoder(replace(codec, layers=layers)), pytest.fail)
     for message in [*messages("1", [2, 4])[1], *messages("2", [2, 4])[1]]:
         receive(playback, message)
     drain(playback)
@@ -97,7 +96,7 @@ def test_streams_share_calls(codec):
 
 
 def test_an_abort_drops_the_backlog_but_not_the_ending(codec):
-    playback = Playback(Vocoder(codec, nullcontext()), pytest.fail)
+    playback = Playback(Vocoder(codec), pytest.fail)
     replies = [receive(playback, message) for message in messages("1", [1, 8, 8])[1]]
     playback.advance()
     receive(playback, Abort("1"))
@@ -110,7 +109,7 @@ def test_an_abort_drops_the_backlog_but_not_the_ending(codec):
 @pytest.mark.parametrize("cause", ["cancel", "codec failure", "lost decoder"])
 def test_a_stream_that_cannot_go_on_is_freed_and_its_decoder_told(codec, monkeypatch, cause):
     aborted = []
-    playback = Playback(Vocoder(codec, nullcontext()), aborted.append)
+    playback = Playback(Vocoder(codec), aborted.append)
     first, second, last = messages("1", [1, 2, 4])[1]
     if cause == "codec failure":
         second.codes += 10**6

@@ -20,7 +20,7 @@ def edit_config(folder, edit):
 
 
 def write_fine_tune(folder):
-    """Base as the official fine-tuning script leaves it. This one is also eager to stop, as random weights never are."""
+    """Base as the official fine-tuning script leaves it. Unlike other random weights, it is eager to stop."""
     checkpoint = write_checkpoint(folder, "base", "1b7")
 
     def tune(tensors):

@@ -22,6 +22,7 @@ console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
 
 @with_settings(LaunchSettings)
 def speak(
+    context: typer.Context,
     settings: LaunchSettings,
     text: Annotated[str, typer.Argument(help="What to say.")],
     output: Annotated[Path, typer.Option("--output", "-o", dir_okay=False, help="The WAV file to write.")],
@@ -36,6 +37,8 @@ def speak(
     options: Annotated[str | None, typer.Option(help="""A JSON object, such as '{"seed": 7}'.""")] = None,
 ) -> None:
     """Write speech to a file."""
+    if url and context.params["model"]:
+        raise typer.BadParameter("cannot be used with --url: that server has its model", param_hint="--model")
     if output.suffix.lower() != ".wav":
         raise typer.BadParameter("must end in .wav", param_hint="--output")
     if not os.access(output.parent, os.W_OK):
@@ -79,7 +82,7 @@ def connect(settings: LaunchSettings, url: str | None) -> Iterator["Connection"]
     from tritone.server.server import free_ports, running_server  # needs the server extra
 
     console.print(f"Starting Triton with {', '.join(settings.model)}")
-    private = ServerSettings(**settings.model_dump(), **free_ports(), host="127.0.0.1")
+    private = ServerSettings(**settings.model_dump() | free_ports(), host="127.0.0.1")
     with (
         running_server(private, log=lambda _: None) as server,
         Connection(server.grpc_address, server.models[0]) as link,

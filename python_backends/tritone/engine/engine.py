@@ -4,11 +4,10 @@ import gc
 import logging
 import tempfile
 from concurrent.futures import Future
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Lock, Thread
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from tritone.engine.arguments import Capacity, server_arguments
 from tritone.engine.environment import prepare_environment
@@ -37,7 +36,7 @@ class WarmUp(Future[Outcome]):
 
 
 class Engine:
-    def __init__(self, model: FrameModel, folder: Path, capacity: Capacity, turn: AbstractContextManager[Any]) -> None:
+    def __init__(self, model: FrameModel, folder: Path, capacity: Capacity) -> None:
         self.model = model
         self.jobs: dict[str, Job] = {}
         self.stopped: Outcome | None = None
@@ -45,7 +44,7 @@ class Engine:
         self.scratch = tempfile.TemporaryDirectory(prefix="tritone-engine-")
         prepare_environment(model.weights.device.type, Path(self.scratch.name))
         started: Future[FrameScheduler] = Future()
-        self.thread = Thread(target=self.run, args=(folder, capacity, turn, started), name="scheduler", daemon=True)
+        self.thread = Thread(target=self.run, args=(folder, capacity, started), name="scheduler", daemon=True)
         self.thread.start()
         self.scheduler = started.result()
         self.submit(Job(model.idle_prompt, 3, warm_up := WarmUp()))
@@ -80,15 +79,13 @@ class Engine:
         self.thread.join()
         self.scratch.cleanup()
 
-    def run(
-        self, folder: Path, capacity: Capacity, turn: AbstractContextManager[Any], started: "Future[FrameScheduler]"
-    ) -> None:
+    def run(self, folder: Path, capacity: Capacity, started: "Future[FrameScheduler]") -> None:
         try:
             from tritone.engine.scheduler import FrameScheduler  # SGLang reads the environment as it is imported
 
             arguments = server_arguments(folder, self.model.weights.device.type, capacity)
             tables = SlotTables(self.model, capacity.streams, capacity.context)
-            scheduler = FrameScheduler(arguments, tables, self.jobs, turn)
+            scheduler = FrameScheduler(arguments, tables, self.jobs)
         except BaseException as error:
             started.set_exception(error)
             return

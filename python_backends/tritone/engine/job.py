@@ -11,12 +11,13 @@ import numpy as np
 from tritone.models.frame_model import Verdict
 from tritone.models.prompt import VECTOR, Prompt
 
+Reason = Literal["stop", "length", "abort", "error"]
 SERIALS = itertools.count(len(Verdict))
 
 
 @dataclass(frozen=True)
 class Outcome:
-    reason: Literal["stop", "length", "abort", "error"]
+    reason: Reason
     error: str | None = None
     cached_rows: int = 0
     preemptions: int = 0

@@ -1,7 +1,6 @@
 """SGLang's scheduler, fed from a queue and reporting to jobs instead of sockets."""
 
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from queue import SimpleQueue
@@ -19,7 +18,7 @@ from sglang.srt.sampling.sampling_params import SamplingParams
 from sglang.srt.server_args import PortArgs, ServerArgs
 from torch import Tensor
 
-from tritone.engine.job import Job, Outcome
+from tritone.engine.job import Job, Outcome, Reason
 from tritone.engine.sglang_models.frame_decoder import FrameDecoder
 from tritone.engine.slots import SlotTables, Span
 from tritone.models.frame_model import Verdict
@@ -47,11 +46,11 @@ class SampledRows:
 
 
 class FrameScheduler(Scheduler):
-    def __init__(
-        self, arguments: dict[str, Any], tables: SlotTables, jobs: dict[str, Job], turn: AbstractContextManager[Any]
-    ) -> None:
+    load_snapshot_writer: Any
+
+    def __init__(self, arguments: dict[str, Any], tables: SlotTables, jobs: dict[str, Job]) -> None:
         self.slot_tables = FrameDecoder.slot_tables = tables
-        self.jobs, self.turn = jobs, turn
+        self.jobs = jobs
         self.inbox: SimpleQueue[Any] = SimpleQueue()
         self.has_input = Event()
         server_args = ServerArgs(**arguments)
@@ -82,10 +81,9 @@ class FrameScheduler(Scheduler):
 
     def forward(self, batch: Any, *args: Any, **kwargs: Any) -> Any:
         """Runs on the forward stream, the only one that may write to the slot tables."""
-        with self.turn:
-            if batch.forward_mode.is_extend():
-                self.tp_worker.model_runner.model.prefill = self.slot_tables.restore(self.spans(batch))
-            result = self.sglang_forward(batch, *args, **kwargs)
+        if batch.forward_mode.is_extend():
+            self.tp_worker.model_runner.model.prefill = self.slot_tables.restore(self.spans(batch))
+        result = self.sglang_forward(batch, *args, **kwargs)
         rows = self.slot_tables.rows(batch.req_pool_indices)
         result.logits_output.auxiliary_device_output = SampledRows(rows, self.jobs)
         return result
@@ -153,5 +151,5 @@ class FrameScheduler(Scheduler):
             error = ending["message"] if ending.get("status_code") else None  # SGLang itself gave the job up
             if request.output_ids and request.output_ids[-1] == Verdict.ERROR:
                 error = "the model produced logits that are not finite"
-            reason = "error" if error else ending["type"]
+            reason: Reason = "error" if error else ending["type"]
             job.listener.on_end(job, Outcome(reason, error, request.cached_tokens, request.retraction_count))

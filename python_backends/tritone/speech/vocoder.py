@@ -3,9 +3,7 @@
 import logging
 from collections import deque
 from collections.abc import Callable
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
@@ -33,8 +31,8 @@ class Track:
 
 
 class Vocoder:
-    def __init__(self, codec: Codec, turn: AbstractContextManager[Any]) -> None:
-        self.codec, self.turn = codec, turn
+    def __init__(self, codec: Codec) -> None:
+        self.codec = codec
         self.free_slots = list(range(codec.arena.slots))
         self.busy: dict[Track, None] = {}  # the tracks that have chunks, longest waiting first
 
@@ -82,8 +80,7 @@ class Vocoder:
         return batch, frames
 
     def decode(self, codes: np.ndarray, slots: np.ndarray) -> np.ndarray:
-        with self.turn:
-            return self.codec(**upload({"codes": codes, "slots": slots}, self.codec.weights.device)).cpu().numpy()
+        return self.codec(**upload({"codes": codes, "slots": slots}, self.codec.weights.device)).cpu().numpy()
 
     def step(self) -> None:
         batch, frames = self.next_batch()

@@ -9,7 +9,7 @@ from typing import Any
 
 import triton_python_backend_utils as backend
 
-from tritone.models.cores import plan_cores
+from tritone.models.cpu import plan_threads, settle_memory
 from tritone.models.device import serving_device
 from tritone.speech.family import family_of
 from tritone.speech.locate import locate
@@ -22,7 +22,6 @@ from tritone.stages.triton import (
     ensemble_name,
     message_input,
     message_tensor,
-    shared_lock_file,
     stage_settings,
 )
 
@@ -32,8 +31,10 @@ class CodecStage:
         settings, device = stage_settings(arguments), serving_device()
         checkpoint = locate(settings.model)
         codec = family_of(checkpoint).load_codec(checkpoint, settings.streams_on(device.type))
-        self.vocoder = Vocoder(codec, plan_cores(device, settings.threads, shared_lock_file()))
+        plan_threads(device, settings.threads)
+        self.vocoder = Vocoder(codec)
         self.vocoder.warm_up()
+        settle_memory()
         self.decoder_name = f"{ensemble_name(arguments)}_decoder"
         self.aborts = ThreadPoolExecutor(1, "aborts")
         self.playback = Playback(self.vocoder, lambda stream_id: self.aborts.submit(self.abort_decoder, stream_id))

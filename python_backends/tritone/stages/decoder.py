@@ -10,13 +10,13 @@ from typing import Any
 from tritone.engine.arguments import Capacity
 from tritone.engine.engine import Engine
 from tritone.engine.job import Job, Outcome
-from tritone.models.cores import plan_cores
+from tritone.models.cpu import plan_threads, settle_memory
 from tritone.speech.family import family_of
 from tritone.speech.locate import locate
 from tritone.speech.messages import FOR_DECODER, Abort, Ending, Frames, Opening, Start
 from tritone.speech.pacing import HEARTBEAT_SECONDS, chunk_ends
 from tritone.speech.preparation import frame_budget
-from tritone.stages.triton import Gauge, Responder, message_input, shared_lock_file, stage_settings
+from tritone.stages.triton import Gauge, Responder, message_input, stage_settings
 
 Due = tuple["Stream", int, Outcome | None]  # a stream, how many rows it has, and its end if it has ended
 
@@ -60,9 +60,9 @@ class DecoderStage:
         model = family_of(checkpoint).load_frame_model(checkpoint)
         device = model.weights.device
         capacity = Capacity(settings.streams_on(device.type), settings.kv_positions_on(device.type))
-        self.engine = Engine(
-            model, checkpoint.folder, capacity, plan_cores(device, settings.threads, shared_lock_file())
-        )
+        plan_threads(device, settings.threads)
+        self.engine = Engine(model, checkpoint.folder, capacity)
+        settle_memory()
         self.streams: dict[str, Stream] = {}
         self.outbox: SimpleQueue[Due | None] = SimpleQueue()
         self.slots_used = Gauge(arguments, "slots_used", "Streams that hold a slot")

@@ -2,11 +2,9 @@
 
 import json
 import os
-import tempfile
 import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -23,16 +21,12 @@ def stage_settings(arguments: Mapping[str, str]) -> StageSettings:
     parameters = json.loads(arguments["model_config"])["parameters"]
     known = parameters.keys() & StageSettings.model_fields.keys()
     # The stub's Python takes file names to be ASCII, whatever the locale. fsdecode lets other bytes through.
-    return StageSettings(**{name: os.fsdecode(parameters[name]["string_value"].encode()) for name in known})
+    given: dict[str, Any] = {name: os.fsdecode(parameters[name]["string_value"].encode()) for name in known}
+    return StageSettings(**given)
 
 
 def ensemble_name(arguments: Mapping[str, str]) -> str:
     return arguments["model_name"].rpartition("_")[0]
-
-
-def shared_lock_file() -> Path:
-    """One for all stages of this tritonserver, which is their parent."""
-    return Path(tempfile.gettempdir()) / f"tritone-{os.getuid()}-{os.getppid()}.lock"
 
 
 def text_inputs(request: Any) -> dict[str, bytes]:

@@ -21,7 +21,7 @@ def build_codec(weights: Weights, config: Mapping[str, Any], slots: int, codeboo
     arena, shape = Arena(slots), TransformerShape.from_config(config, eps_key="norm_eps")
     upsample = weights.stored("upsample.conv.weight", shape.width, 1, 2 * STEPS_PER_FRAME)
     transformer = weights / "decoder_transformer"
-    layers = [
+    layers: list[Layer] = [
         dequantizer(weights / "quantizer", config, codebooks),
         DepthwiseConv(weights, arena, upsample.view(shape.width, 2, STEPS_PER_FRAME).permute(1, 2, 0).flip(0)),
         WindowTransformer(transformer, arena, shape, config["sliding_window"], layer_norm, gelu_ffn),

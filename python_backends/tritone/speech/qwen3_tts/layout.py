@@ -60,7 +60,7 @@ class Layout:
         return self.rows(ids)
 
     def conditions(self, script: Script) -> np.ndarray:
-        codes = [
+        present = [
             self.talker["codec_nothink_id" if script.language_id is None else "codec_think_id"],
             self.talker["codec_think_bos_id"],
             script.language_id,
@@ -68,7 +68,7 @@ class Layout:
             script.speaker_id,
             self.talker["codec_pad_id"],
         ]
-        codes = [code for code in codes if code is not None]
+        codes = [code for code in present if code is not None]
         return self.rows(
             [self.config["tts_pad_token_id"]] * (len(codes) - 1) + [self.config["tts_bos_token_id"]], codes
         )

@@ -1,7 +1,7 @@
 """A request to a Qwen3-TTS prompt."""
 
 import secrets
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from tritone.models.checkpoint import Checkpoint, CheckpointError, read_config
 from tritone.models.prompt import VECTOR, Prompt
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from tritone.speech.qwen3_tts.voices import ClonedVoices
 
 # What qwen-tts uses for a key that generation_config.json lacks.
-FALLBACKS = {
+FALLBACKS: dict[str, Any] = {
     "do_sample": True,
     "temperature": 0.9,
     "top_k": 50,
