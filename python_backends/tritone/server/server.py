@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from tritone.server.binary import Binary, bundled_binary
 from tritone.server.errors import ServerError
@@ -29,7 +30,7 @@ class Server:
     grpc_address: str
 
 
-def free_ports() -> dict[str, int]:
+def free_ports() -> dict[str, Any]:
     """Port settings for a server that no one else needs to find."""
     with ExitStack() as stack:
         probes = {service: stack.enter_context(socket.create_server(("127.0.0.1", 0))) for service in SERVICES}
