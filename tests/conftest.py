@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from tests.support.checkpoints import write_named
+from tests.support.checkpoints import write_named, write_variant
 from tests.support.server import serve
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -49,3 +49,26 @@ def small_cache(checkpoints):
 def demo():
     with serve("demo") as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def weights_dir(tmp_path_factory):
+    return tmp_path_factory.mktemp("训练")
+
+
+@pytest.fixture(scope="session")
+def higgs(checkpoints, weights_dir):
+    """Higgs as `speech` beside Qwen3-TTS as `qwen`. Both accept new weights."""
+    qwen = f"--model=qwen={checkpoints('custom_voice-1b7').folder}"
+    with serve(checkpoints("higgs").folder, qwen, f"--weights-dir={weights_dir}") as server:
+        yield server
+
+
+@pytest.fixture
+def retrain(higgs, checkpoints, weights_dir):
+    """Saves changed weights for one of the `higgs` server's models. Both get their own back afterwards."""
+    names = {"speech": "higgs", "qwen": "custom_voice-1b7"}
+    yield lambda model, folder, edit: write_variant(checkpoints(names[model]), weights_dir / folder, edit)
+    for model, name in names.items():
+        write_variant(checkpoints(name), weights_dir / "original", lambda _: None)
+        higgs.model(model).connection.load_weights("original")

@@ -124,3 +124,8 @@ def test_the_bundled_binary_refuses_other_addresses():
 
 def test_a_port_in_use(demo):
     assert_short_error(run("serve", "--model=demo", f"--http-port={demo.http.split(':')[1]}"), "--http-port", "in use")
+
+
+def test_a_place_that_triton_cannot_run_from(tmp_path):
+    (folder := tmp_path / "é").mkdir()
+    assert_short_error(run("speak", "--model=demo", "hello", "-o", tmp_path / "a.wav", TMPDIR=folder), "not ASCII")

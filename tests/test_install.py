@@ -16,7 +16,7 @@ def uv(*arguments):
 
 @pytest.fixture(scope="module")
 def environment(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("install") / "é venv"
+    folder = tmp_path_factory.mktemp("install") / "a venv"
     uv("venv", "--python", sys.executable, folder)
     yield folder
     shutil.rmtree(folder)

@@ -10,7 +10,7 @@ import numpy as np
 from tritonclient.grpc import InferResult, service_pb2, service_pb2_grpc
 
 from tritone_client.errors import TritoneError
-from tritone_client.request import Action, ControlRequest, SpeechRequest
+from tritone_client.request import AbortAction, ControlRequest, LoadWeightsAction, SpeechRequest
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,12 @@ class Connection:
             raise TritoneError(failure.code().name, failure.details()) from None
 
     def abort(self, stream_id: str) -> None:
-        list(self.responses(ControlRequest(options=Action(id=stream_id, action="abort"))))
+        list(self.responses(ControlRequest(options=AbortAction(id=stream_id))))
+
+    def load_weights(self, path: str, weight_version: str | None = None) -> str:
+        """Returns the version, once new requests get it."""
+        (answer,) = self.responses(ControlRequest(options=LoadWeightsAction(path=path, weight_version=weight_version)))
+        return answer.info["weight_version"]
 
     def stream(self, request: SpeechRequest) -> Generator[Chunk, None, None]:
         """Closing the generator aborts the request."""

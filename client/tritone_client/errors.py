@@ -12,7 +12,7 @@ class TritoneError(Exception):
     @classmethod
     def from_triton(cls, message: str) -> Self:
         """Triton puts the ensemble's name in front of a stage's message."""
-        match = re.search(r"(INVALID_ARGUMENT|UNAVAILABLE|INTERNAL): (.*)", message, re.DOTALL)
+        match = re.search(r"(INVALID_ARGUMENT|PERMISSION_DENIED|UNAVAILABLE|INTERNAL): (.*)", message, re.DOTALL)
         return cls(match[1], match[2]) if match else cls("UNKNOWN", message)
 
 

@@ -78,6 +78,9 @@ class Options(Schema):
     non_streaming_mode: bool | None = None
     initial_codec_chunk_frames: int = Field(1, ge=1, le=limits.MAX_CHUNK_FRAMES)
     return_codes: bool = False
+    return_logprob: bool = False
+    return_omni_rollout: bool = False
+    ref_codes: list[list[int]] | None = None
 
 
 class SpeechRequest(Schema):
@@ -103,21 +106,31 @@ class SpeechRequest(Schema):
             return binascii.a2b_base64(audio.partition(b",")[2])
         return audio
 
+    @property
+    def names_a_voice(self) -> bool:
+        return self.voice is not None and self.voice.lower() != "default"
+
     def tensors(self) -> dict[str, bytes]:
         """The ensemble's inputs."""
         fields = self.model_dump(exclude_none=True) | {"options": self.options.model_dump_json(exclude_defaults=True)}
         return {name: value.encode() if isinstance(value, str) else value for name, value in fields.items()}
 
 
-class Action(Schema):
+class AbortAction(Schema):
+    action: Literal["abort"] = "abort"
     id: str = Field(max_length=limits.MAX_NAME_CHARACTERS)
-    action: Literal["abort"]
+
+
+class LoadWeightsAction(Schema):
+    action: Literal["load_weights"] = "load_weights"
+    path: str = Field(min_length=1, max_length=4096)
+    weight_version: str | None = Field(None, min_length=1, max_length=limits.MAX_NAME_CHARACTERS)
 
 
 class ControlRequest(Schema):
-    """Acts on a running stream, through the ensemble that serves it."""
+    """Acts on a running stream or model, through the ensemble that serves it."""
 
-    options: Action
+    options: AbortAction | LoadWeightsAction = Field(discriminator="action")
 
     def tensors(self) -> dict[str, bytes]:
         return {"options": self.options.model_dump_json().encode()}

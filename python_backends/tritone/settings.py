@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, PositiveInt
+from pydantic import BeforeValidator, DirectoryPath, Field, PositiveInt
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 DEFAULT_CHECKPOINT = "Qwen/Qwen3-TTS-12Hz-1.7B-CustomVoice"
@@ -21,23 +21,27 @@ class EngineSettings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="TRITONE_")
 
     max_streams: PositiveInt | None = Field(
-        None, description="Streams decoded at once. Default: 32 on CPU, 128 on CUDA."
+        None, description="Streams that each model decodes at once. Default: its share of 32, or of 128 on CUDA."
     )
     kv_positions: int | None = Field(
-        None, ge=256, description="Size of the KV cache that all streams share. Default: 6144 on CPU, 65536 on CUDA."
+        None, ge=256, description="Each model's KV cache. Default: its share of 6144, or of 65536 on CUDA."
     )
     threads: PositiveInt | None = Field(None, description="CPU threads for the models. Default: one per core.")
-
-    def streams_on(self, device_type: str) -> int:
-        return self.max_streams or STREAMS[device_type]
-
-    def kv_positions_on(self, device_type: str) -> int:
-        return self.kv_positions or KV_POSITIONS[device_type]
+    weights_dir: DirectoryPath | None = Field(
+        None, description="Let any client swap in the weights of a folder under this one. Default: nobody can."
+    )
 
 
 class StageSettings(EngineSettings):
     model: str = DEFAULT_CHECKPOINT
     grpc_address: str = "127.0.0.1:8001"  # Triton's own, at which speech_whole calls the ensemble
+    models_on_device: PositiveInt = 1  # they divide the default streams and KV cache equally
+
+    def streams_on(self, device_type: str) -> int:
+        return self.max_streams or max(STREAMS[device_type] // self.models_on_device, 1)
+
+    def share_of_kv_positions(self, device_type: str) -> int:
+        return KV_POSITIONS[device_type] // self.models_on_device
 
 
 class LaunchSettings(EngineSettings):

@@ -6,7 +6,8 @@ import sys
 import sysconfig
 from pathlib import Path
 
-from tritone.engine.arguments import Capacity, server_arguments
+from tritone.engine.arguments import server_arguments
+from tritone.engine.capacity import Capacity
 
 COMPILE = """
 import sys
@@ -46,7 +47,7 @@ def test_sglang_accepts_the_cuda_arguments_and_nothing_is_left_to_grow(tmp_path)
     arguments = ServerArgs(**server_arguments(tmp_path, "cuda", Capacity(streams=48, kv_positions=20_000)))
     assert arguments.dtype == "bfloat16"
     assert arguments.max_running_requests == arguments.cuda_graph_max_bs_decode == 48
-    assert (arguments.max_total_tokens, arguments.context_length) == (20_000, 16_384)
+    assert (arguments.max_total_tokens, arguments.context_length) == (20_000, 16_392)
     assert not arguments.disable_cuda_graph
     assert not arguments.disable_prefill_cuda_graph
     assert not arguments.disable_overlap_schedule

@@ -5,7 +5,6 @@ import random
 import re
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tests.support.listening import NUMBERS, transcribe, word_error_rate
@@ -42,15 +41,10 @@ def variants(sentences):
         }
 
 
-def speak_all(server, requests):
-    with ThreadPoolExecutor(16) as pool:
-        return list(pool.map(lambda fields: server.speak(**fields), requests))
-
-
 def test_whisper_understands_unseen_sentences(demo):
     generator = random.Random(2027)
     sentences = SENTENCES + [" ".join(generator.sample(WORDS, generator.randint(4, 24))) for _ in range(10)]
-    heard = transcribe([speech.audio for speech in speak_all(demo, list(variants(sentences)))])
+    heard = transcribe([speech.audio for speech in demo.speak_together(list(variants(sentences)))])
     print(f"word errors: {word_error_rate(sentences, heard):.1%}", *heard, sep="\n")
     assert word_error_rate(sentences, heard) <= 0.12
 
@@ -61,7 +55,7 @@ def test_every_word_in_any_order_gives_its_recorded_take(demo):
     shuffled = random.Random(0).sample(WORDS, len(WORDS))
     sentences = [" ".join(shuffled[start : start + 24]) for start in range(0, len(WORDS), 24) for _voice in range(2)]
     requests = list(variants([*sentences, "one", "seven " * 24, "no no yes no no yes yes no"]))
-    for fields, speech in zip(requests, speak_all(demo, requests), strict=True):
+    for fields, speech in zip(requests, demo.speak_together(requests), strict=True):
         spoken = [frame for frame in speech.codes if frame not in pauses["pauses"]]
         assert spoken == [frame for word in fields["text"].split() for frame in takes[fields["voice"], word]], fields
         assert speech.info["finish_reason"] == "stop"

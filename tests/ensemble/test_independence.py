@@ -1,15 +1,8 @@
 """A stream's codes depend on its request alone."""
 
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 
 from tests.support.clips import clip
-
-
-def together(server, requests):
-    with ThreadPoolExecutor(len(requests)) as pool:
-        return list(pool.map(lambda fields: server.speak(**fields), requests))
 
 
 def varied(count, frames):
@@ -34,7 +27,7 @@ def assert_same(speech, alone):
 
 def test_among_16_other_streams(custom_voice):
     requests = varied(17, frames=30)
-    batched = together(custom_voice, requests)
+    batched = custom_voice.speak_together(requests)
     assert len({str(speech.codes) for speech in batched}) == 17
     for speech, fields in zip(batched, requests, strict=True):
         assert_same(speech, custom_voice.speak(**fields))
@@ -43,7 +36,7 @@ def test_among_16_other_streams(custom_voice):
 
 def test_after_preemption(small_cache):
     requests = varied(6, frames=240)
-    crowded = together(small_cache, requests)
+    crowded = small_cache.speak_together(requests)
     preempted = [pair for pair in zip(crowded, requests, strict=True) if pair[0].info["preemptions"]]
     assert preempted
     for speech, fields in preempted:

@@ -7,6 +7,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from transformers import MimiModel
 
+from tests.support.higgs_reference import whole_decode
 from tritone.speech.family import family_of
 from tritone.speech.locate import locate
 
@@ -60,3 +61,19 @@ def test_mimi_equals_transformers_on_its_trained_weights():
     assert expected.std() > 0.01
     streamed = decode(codec, codes.split([1, 2, 4, 8, 16, 109]), slot=0)
     torch.testing.assert_close(streamed, expected.clamp(-1, 1), atol=2e-5, rtol=0)
+
+
+@pytest.fixture(scope="module")
+def higgs_codec(checkpoints):
+    return load_codec(checkpoints("higgs"), slots=2)
+
+
+@settings(max_examples=10)
+@given(sizes=st.lists(st.integers(1, 16), min_size=1, max_size=4), seed=st.integers(0, 2**32))
+@example(sizes=[1] * 25, seed=0)
+def test_higgs_in_any_chunking_equals_transformers_whole_decode(checkpoints, higgs_codec, sizes, seed):
+    codes, late = random_codes(higgs_codec, sum(sizes), seed) // 2, higgs_codec.lookahead
+    streamed = decode(higgs_codec, [*codes.split(sizes), torch.full((late, 8), -1)], slot=1)[960 * late :]
+    expected = whole_decode(checkpoints("higgs").folder, codes)
+    assert 0.05 < np.abs(expected).max() < 1
+    np.testing.assert_allclose(streamed, expected, atol=2e-5)

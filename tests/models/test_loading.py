@@ -4,19 +4,25 @@ import json
 
 import pytest
 import torch
+from transformers import HiggsAudioV2TokenizerConfig, HiggsAudioV2TokenizerModel, Qwen3Config, Qwen3Model
 
 from tests.support.checkpoints import edit_config, edit_tensors, write_named
 from tritone.models.checkpoint import Checkpoint, CheckpointError
-from tritone.models.device import serving_weights
+from tritone.models.device import exact_weights
+from tritone.models.higgs.codec import build_codec
+from tritone.models.higgs.encoder import HiggsEncoder, codec_model
+from tritone.models.higgs.frame_model import HiggsFrameModel
 from tritone.models.linear import Linear
 from tritone.speech.family import family_of
+from tritone.synthetic import higgs
 from tritone.synthetic.qwen3_tts import wanted_tensors, write_configs
+from tritone.synthetic.random_tensors import Wishlist
 
 PUBLISHED = ["0.6B-Base", "0.6B-CustomVoice", "1.7B-Base", "1.7B-CustomVoice", "1.7B-VoiceDesign"]
 
 
-def listed(folder):
-    rows = (line.split("\t") for line in (folder / "tensors.tsv").read_text().splitlines())
+def listed(folder, file="tensors.tsv"):
+    rows = (line.split("\t") for line in (folder / file).read_text().splitlines())
     return {name: tuple(json.loads(shape)) for name, shape in rows}
 
 
@@ -38,7 +44,7 @@ def test_synthetic_checkpoints_have_the_published_shapes(published, tmp_path, si
 
 def load_everything(checkpoint):
     family = family_of(checkpoint)
-    list(family.load_frame_model(checkpoint).backbone_weights())
+    list(family.build_frame_model(exact_weights(checkpoint.folder), checkpoint.config).backbone_weights())
     family.load_codec(checkpoint, slots=1)
     family.load_prompter(checkpoint)
 
@@ -97,6 +103,37 @@ def test_a_truncated_file_is_named(checkpoint, file):
 def test_weights_are_packed_only_where_nothing_is_lost(checkpoint, dtype):
     generator = torch.Generator().manual_seed(0)
     weight, x = (0.02 * torch.randn(96, 512, generator=generator)).to(dtype), torch.randn(3, 512, generator=generator)
-    linear = Linear(serving_weights(checkpoint.folder), weight)
+    linear = Linear(exact_weights(checkpoint.folder), weight)
     assert (linear.packed is not None) == (dtype == torch.bfloat16)
     torch.testing.assert_close(linear(x).double(), x.double() @ weight.double().T, atol=3e-6, rtol=0)
+
+
+def test_the_higgs_loaders_fit_the_published_config(published):
+    folder, wishes = published / "higgs-audio-v3-tts-4b", Wishlist()
+    model = HiggsFrameModel(wishes.weights, Checkpoint(folder, folder).config)
+    list(model.backbone_weights())
+    assert model.backbone == HiggsFrameModel(Wishlist().weights, higgs.model_config(higgs.REAL)).backbone
+    with torch.device("meta"):
+        body = Qwen3Model(Qwen3Config(**Checkpoint(folder, folder).config["text_config"])).state_dict()
+    expected = {f"body.{name}": tuple(tensor.shape) for name, tensor in body.items()}
+    expected["tied.embedding.text_embedding.weight"] = expected.pop("body.embed_tokens.weight")
+    expected["tied.embedding.modality_embeddings.0.embedding.weight"] = 8208, 2560
+    assert wishes.shapes == expected
+
+    wishes, codec = Wishlist(), listed(folder, "codec_tensors.tsv")
+    build_codec(wishes.weights, slots=1)
+    HiggsEncoder(wishes.weights)
+    only_for_training = ".decoder_semantic.", ".fc1."
+    assert wishes.shapes == {k: v for k, v in codec.items() if not any(part in k for part in only_for_training)}
+
+
+def test_the_higgs_codec_has_the_published_settings(published):
+    expected = HiggsAudioV2TokenizerConfig.from_json_file(
+        published / "higgs-audio-v3-tts-4b/higgs_audio_v2_tokenizer_config.json"
+    )
+    with torch.device("meta"):
+        ours, theirs = codec_model(), HiggsAudioV2TokenizerModel(expected)
+    assert repr(ours) == repr(theirs)
+    for name in ("num_quantizers", "semantic_downsample_factor", "sample_rate", "semantic_sample_rate", "hop_length"):
+        assert getattr(ours.config, name) == getattr(expected, name)
+    assert ours.config.semantic_model_config.to_diff_dict() == expected.semantic_model_config.to_diff_dict()

@@ -39,6 +39,7 @@ def load_prompter(checkpoint):
         ("voice_design-1b7", {"instructions": "a", "ref_audio": CLIP}, "ref_audio: "),
         ("voice_design-1b7", {"instructions": "a", "voice": "ryan"}, "voice: .*CustomVoice"),
         ("base-0b6", {}, "ref_audio: "),
+        ("base-0b6", {"ref_audio": CLIP, "ref_codes": [[0] * 16]}, "options.ref_codes: "),
         ("base-0b6", {"ref_audio": CLIP, "x_vector_only_mode": False}, "ref_text: "),
         ("base-0b6", {"ref_audio": CLIP, "task_type": "voice-design"}, "options.task_type: .*VoiceDesign"),
     ],

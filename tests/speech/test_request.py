@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tritone.models.prompt import Sampling
+from tritone.models.prompt import GREEDY, Sampling
 from tritone.speech.qwen3_tts.prompter import FALLBACKS
-from tritone.speech.sampling_options import GREEDY, resolve_sampling
+from tritone.speech.sampling_options import resolve_sampling
 from tritone_client.errors import TritoneError
 from tritone_client.request import Options, SpeechRequest, parse_tensors
 
@@ -29,12 +29,12 @@ def parse(options=None, /, **tensors):
         ("task_type", "singing"),
         ("initial_codec_chunk_frames", 17),
         ("temprature", 1),
-        ("action", "pause"),
+        ("ref_codes", "none"),
     ],
 )
 def test_a_bad_option_is_refused_by_name(name, value):
     with pytest.raises(TritoneError, match=rf"^INVALID_ARGUMENT: options\.{name}: "):
-        parse({name: value} | ({"id": "x"} if name == "action" else {}))
+        parse({name: value})
 
 
 @pytest.mark.parametrize(
@@ -44,6 +44,7 @@ def test_a_bad_option_is_refused_by_name(name, value):
         *((name, b"\xc3(") for name in ("voice", "language", "instructions", "ref_text", "options")),
         ("instructions", b"a" * 2001),
         ("options", b"[1]"),
+        ("options", b'{"action": "pause"}'),
         ("options", b"[" * 100_000),
         ("ref_audio", b"data:audio/wav;base64,a"),
         ("ref_audio", bytes(2**25 + 1)),

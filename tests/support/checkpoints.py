@@ -1,9 +1,11 @@
 """Tiny random checkpoints, by name."""
 
 import json
+import shutil
 
 from safetensors.torch import load_file, save_file
 
+from tritone.synthetic import higgs
 from tritone.synthetic.qwen3_tts import write_checkpoint
 
 
@@ -38,5 +40,16 @@ def write_fine_tune(folder):
 
 
 def write_named(folder, name):
-    """name is TASK-SIZE or fine_tune."""
+    """name is TASK-SIZE, fine_tune or higgs."""
+    if name == "higgs":
+        return higgs.write_checkpoint(folder)
     return write_fine_tune(folder) if name == "fine_tune" else write_checkpoint(folder, *name.split("-"))
+
+
+def write_variant(checkpoint, folder, edit):
+    """What a trainer saves: the config and changed weights."""
+    folder.mkdir(exist_ok=True)
+    for name in ("config.json", "model.safetensors"):
+        shutil.copy(checkpoint.folder / name, folder)
+    edit_tensors(folder, edit)
+    return folder

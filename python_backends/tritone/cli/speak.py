@@ -27,7 +27,7 @@ def speak(
     text: Annotated[str, typer.Argument(help="What to say.")],
     output: Annotated[Path, typer.Option("--output", "-o", dir_okay=False, help="The WAV file to write.")],
     url: Annotated[
-        str | None, typer.Option(help="HOST:GRPC_PORT of a running server. Without it, one is started.")
+        str | None, typer.Option(help="HOST:GRPC_PORT[/NAME] of a running server. Without it, one is started.")
     ] = None,
     voice: Annotated[str | None, typer.Option(help="A preset voice.")] = None,
     language: Annotated[str | None, typer.Option(help="Such as english. Default: auto.")] = None,
@@ -71,12 +71,18 @@ def speak(
     console.print(f"Wrote {seconds:.1f} s to {output}")
 
 
+def show_notices(log_line: str) -> None:
+    if notice := log_line.partition("NOTICE: ")[2]:
+        console.print(notice.rstrip('"\n'))
+
+
 @contextmanager
 def connect(settings: LaunchSettings, url: str | None) -> Iterator["Connection"]:
     from tritone_client.connection import Connection  # slow to import, and --help has no use for it
 
     if url:
-        with Connection(url) as connection:
+        address, _, name = url.partition("/")
+        with Connection(address, name or "speech") as connection:
             yield connection
         return
     from tritone.server.server import free_ports, running_server  # needs the server extra
@@ -84,7 +90,7 @@ def connect(settings: LaunchSettings, url: str | None) -> Iterator["Connection"]
     console.print(f"Starting Triton with {', '.join(settings.model)}")
     private = ServerSettings(**settings.model_dump() | free_ports(), host="127.0.0.1")
     with (
-        running_server(private, log=lambda _: None) as server,
+        running_server(private, log=show_notices) as server,
         Connection(server.grpc_address, server.models[0]) as link,
     ):
         yield link

@@ -1,21 +1,11 @@
 """How SGLang is configured."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-MAX_CONTEXT = 16_384  # positions of one job: ten minutes of audio, and the longest prompt
+from tritone.engine.capacity import Capacity
+
 PREFILL_ROWS = {"cpu": 512, "cuda": 2048}  # in one step; running streams wait for it
-
-
-@dataclass(frozen=True)
-class Capacity:
-    streams: int
-    kv_positions: int
-
-    @property
-    def context(self) -> int:
-        return min(self.kv_positions, MAX_CONTEXT)
 
 
 def server_arguments(folder: Path, device_type: str, capacity: Capacity) -> dict[str, Any]:
@@ -33,7 +23,7 @@ def server_arguments(folder: Path, device_type: str, capacity: Capacity) -> dict
         # Left out, these grow to fill the device.
         "max_running_requests": capacity.streams,
         "max_total_tokens": capacity.kv_positions,
-        "context_length": capacity.context,
+        "context_length": capacity.sglang_context,
         "chunked_prefill_size": PREFILL_ROWS[device_type],
     }
     if device_type == "cpu":

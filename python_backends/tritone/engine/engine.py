@@ -3,13 +3,17 @@
 import gc
 import logging
 import tempfile
+from collections.abc import Iterable
 from concurrent.futures import Future
 from dataclasses import dataclass
 from pathlib import Path
-from threading import Lock, Thread
+from threading import Condition, Thread
 from typing import TYPE_CHECKING
 
-from tritone.engine.arguments import Capacity, server_arguments
+from torch import Tensor
+
+from tritone.engine.arguments import server_arguments
+from tritone.engine.capacity import Capacity
 from tritone.engine.environment import prepare_environment
 from tritone.engine.job import Job, Outcome
 from tritone.engine.slots import SlotTables
@@ -18,7 +22,7 @@ from tritone.models.frame_model import FrameModel
 if TYPE_CHECKING:
     from tritone.engine.scheduler import FrameScheduler
 
-SGLANG_MARGIN = 8  # positions of the context that SGLang keeps back
+INITIAL_VERSION = "initial"
 
 
 @dataclass(frozen=True)
@@ -40,7 +44,9 @@ class Engine:
         self.model = model
         self.jobs: dict[str, Job] = {}
         self.stopped: Outcome | None = None
-        self.admission = Lock()
+        self.weight_version = INITIAL_VERSION
+        self.held: list[Job] | None = None  # jobs that wait for new weights
+        self.admission = Condition()
         self.scratch = tempfile.TemporaryDirectory(prefix="tritone-engine-")
         prepare_environment(model.weights.device.type, Path(self.scratch.name))
         started: Future[FrameScheduler] = Future()
@@ -53,26 +59,54 @@ class Engine:
         gc.freeze()  # or each full collection walks all that SGLang imported, in the middle of a step
 
     @property
-    def context(self) -> int:
-        """The positions that one job may fill. SGLang would cut a longer one short without saying so."""
-        return self.scheduler.max_req_len - SGLANG_MARGIN
-
-    @property
     def load(self) -> Load:
         slots, kv = self.scheduler.req_to_token_pool, self.scheduler.pool_stats_observer.get_pool_stats()
-        return Load(slots.size - slots.available_size(), len(self.scheduler.waiting_queue), kv.full_num_used)
+        waiting = len(self.scheduler.waiting_queue) + len(self.held or ())
+        return Load(slots.size - slots.available_size(), waiting, kv.full_num_used)
 
     def submit(self, job: Job) -> None:
         """The job's listener is told of its end exactly once."""
         with self.admission:
             if self.stopped:
                 job.listener.on_end(job, self.stopped)
+            elif self.held is not None:
+                self.held.append(job)
             else:
+                job.weight_version = self.weight_version
                 self.jobs[job.name] = job
                 self.scheduler.submit(job)
 
     def abort(self, job: Job) -> None:
-        self.scheduler.abort(job)
+        with self.admission:
+            if self.held and job in self.held:
+                self.held.remove(job)
+                job.listener.on_end(job, Outcome("abort"))
+            else:
+                self.scheduler.abort(job)
+
+    def replace_weights(self, model: FrameModel, backbone: Iterable[tuple[str, Tensor]], version: str) -> None:
+        """Jobs submitted so far finish on the old weights, and later ones wait for the new. One caller at a time."""
+
+        def replace() -> None:
+            self.scheduler.replace_weights(model, backbone)
+            self.weight_version = version
+            self.release_held()
+
+        with self.admission:
+            if not self.stopped:
+                self.held = []
+                self.scheduler.when_drained = replace
+                self.scheduler.has_input.set()
+                self.admission.wait_for(lambda: self.held is None)
+            if self.stopped:
+                raise RuntimeError(self.stopped.error)
+
+    def release_held(self) -> None:
+        with self.admission:
+            held, self.held = self.held or [], None
+            for job in held:
+                self.submit(job)
+            self.admission.notify_all()
 
     def close(self) -> None:
         self.scheduler.stop()
@@ -84,7 +118,7 @@ class Engine:
             from tritone.engine.scheduler import FrameScheduler  # SGLang reads the environment as it is imported
 
             arguments = server_arguments(folder, self.model.weights.device.type, capacity)
-            tables = SlotTables(self.model, capacity.streams, capacity.context)
+            tables = SlotTables(self.model, capacity.streams, capacity.sglang_context)
             scheduler = FrameScheduler(arguments, tables, self.jobs)
         except BaseException as error:
             started.set_exception(error)
@@ -100,6 +134,7 @@ class Engine:
     def end_all(self, error: str) -> None:
         with self.admission:
             self.stopped = Outcome("error", error)
+        self.release_held()
         while self.jobs:
             _, job = self.jobs.popitem()
             job.listener.on_end(job, self.stopped)

@@ -37,6 +37,8 @@ class Job:
     max_rows: int
     listener: Listener
     rows: list[np.ndarray] = field(default_factory=list)  # generated so far
+    logprobs: list[np.ndarray] = field(default_factory=list)
+    weight_version: str | None = None  # known once it is admitted
     serial: int = field(default_factory=lambda: next(SERIALS))
 
     @property

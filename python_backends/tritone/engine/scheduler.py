@@ -1,6 +1,6 @@
 """SGLang's scheduler, fed from a queue and reporting to jobs instead of sockets."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from queue import SimpleQueue
@@ -21,8 +21,9 @@ from torch import Tensor
 from tritone.engine.job import Job, Outcome, Reason
 from tritone.engine.sglang_models.frame_decoder import FrameDecoder
 from tritone.engine.slots import SlotTables, Span
-from tritone.models.frame_model import Verdict
+from tritone.models.frame_model import FrameModel, Verdict
 from tritone.models.graphs import GraphedBySlots, cuda_graph_capture
+from tritone.models.replacement import overwrite
 
 
 @dataclass(frozen=True)
@@ -30,18 +31,21 @@ class SampledRows:
     """One step's rows. SGLang copies them to the host with its own tokens, and hands them back once committed."""
 
     rows: Tensor
+    logprobs: Tensor
     jobs: dict[str, Job]
 
     def copy_to_host(self, copy_tensor: Callable[[Tensor], Tensor]) -> "SampledRows":
-        return SampledRows(copy_tensor(self.rows), self.jobs)
+        return SampledRows(copy_tensor(self.rows), copy_tensor(self.logprobs), self.jobs)
 
     def consume(self, batch: Any, commits: Sequence[Any]) -> None:
         # No commit: a middle chunk of a prefill, a preempted job, or the step that overlap runs past an end.
-        for request, commit, row in zip(batch.reqs, commits, self.rows.numpy().copy(), strict=True):
+        rows, logprobs = self.rows.numpy().copy(), self.logprobs.numpy().copy()
+        for request, commit, row, row_logprobs in zip(batch.reqs, commits, rows, logprobs, strict=True):
             is_audio = commit is not None and commit.token_ids[0] in (Verdict.CONTINUE, Verdict.LAST)
             if is_audio and not isinstance(request.finished_reason, FINISH_ABORT):
                 job = self.jobs[request.rid]
                 job.rows.append(row)
+                job.logprobs.append(row_logprobs)
                 job.listener.on_row(job)
 
 
@@ -53,12 +57,16 @@ class FrameScheduler(Scheduler):
         self.jobs = jobs
         self.inbox: SimpleQueue[Any] = SimpleQueue()
         self.has_input = Event()
+        self.when_drained: Callable[[], None] | None = None
         server_args = ServerArgs(**arguments)
         server_args.resolve_once()
         server_args.check_server_args()
         publish(server_args, role="scheduler", ranks=SpawnRanks(world_rank=0, dp_rank=None, gpu_id=0))
         ports = PortArgs.init_new(server_args)
         super().__init__(server_args, ports)
+        if self.max_total_num_tokens < arguments["max_total_tokens"]:
+            fitting = f"{self.max_total_num_tokens} of the {arguments['max_total_tokens']} KV positions"
+            raise MemoryError(f"only {fitting} fit in the free memory; lower --kv-positions")
         # Nothing talks to the sockets or reads the load file, and SGLang would leave both behind.
         for address in vars(ports).values():
             if str(address).startswith("ipc://"):
@@ -84,8 +92,8 @@ class FrameScheduler(Scheduler):
         if batch.forward_mode.is_extend():
             self.tp_worker.model_runner.model.prefill = self.slot_tables.restore(self.spans(batch))
         result = self.sglang_forward(batch, *args, **kwargs)
-        rows = self.slot_tables.rows(batch.req_pool_indices)
-        result.logits_output.auxiliary_device_output = SampledRows(rows, self.jobs)
+        rows, logprobs = (self.slot_tables.tables[name][batch.req_pool_indices] for name in ("row", "logprobs"))
+        result.logits_output.auxiliary_device_output = SampledRows(rows, logprobs, self.jobs)
         return result
 
     def spans(self, batch: Any) -> list[Span]:
@@ -130,7 +138,18 @@ class FrameScheduler(Scheduler):
         super().process_input_requests(recv_reqs + [self.inbox.get() for _ in range(self.inbox.qsize())])
 
     def maybe_sleep_on_idle(self) -> None:
+        if self.when_drained and not self.jobs:
+            action, self.when_drained = self.when_drained, None
+            action()
         self.has_input.wait(1.0)
+
+    def replace_weights(self, model: FrameModel, backbone: Iterable[tuple[str, Tensor]]) -> None:
+        """Only while no job is running. A failure stops the scheduler, rather than serve a mixture."""
+        overwrite(self.slot_tables.model, model)
+        self.tp_worker.model_runner.model.write_backbone(backbone)
+        self.device_module.synchronize()
+        if not self.flush_cache():
+            raise RuntimeError("SGLang did not flush its prefix cache")
 
     def get_output_streamer_class(self) -> type:
         scheduler = self
@@ -149,7 +168,10 @@ class FrameScheduler(Scheduler):
     def end(self, request: Any, ending: dict[str, Any]) -> None:
         if job := self.jobs.pop(request.rid, None):
             error = ending["message"] if ending.get("status_code") else None  # SGLang itself gave the job up
-            if request.output_ids and request.output_ids[-1] == Verdict.ERROR:
+            verdict = request.output_ids[-1] if request.output_ids else Verdict.CONTINUE
+            if verdict == Verdict.ERROR:
                 error = "the model produced logits that are not finite"
             reason: Reason = "error" if error else ending["type"]
+            if reason == "length" and verdict == Verdict.LAST:  # it ended by itself, on the last row allowed
+                reason = "stop"
             job.listener.on_end(job, Outcome(reason, error, request.cached_tokens, request.retraction_count))

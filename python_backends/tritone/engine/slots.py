@@ -40,6 +40,9 @@ class SlotTables:
         # Slot 0 belongs to no job but does run, as the padding of a CUDA graph, so it too needs valid values.
         idle = upload(self.states([(model.idle_prompt, model.idle_prompt.rows[:0])]), self.device)
         self.tables = {name: entry.repeat_interleave(streams + 1, 0) for name, entry in idle.items()}
+        columns = model.idle_prompt.rows.shape[1]
+        self.tables["row"] = torch.zeros(streams + 1, columns, dtype=torch.long, device=self.device)
+        self.tables["logprobs"] = torch.zeros(streams + 1, columns - 1, device=self.device)
         self.verdicts = torch.arange(len(Verdict), device=self.device)
 
     def states(self, jobs: Sequence[tuple[Prompt, np.ndarray]]) -> dict[str, np.ndarray]:
@@ -50,8 +53,9 @@ class SlotTables:
         """First prefill, a further chunk of one, and recovery after preemption are all this."""
         rows = np.concatenate([span.rows for span in spans])
         vectors = [span.prompt.vector for span in spans if span.prompt.vector is not None and VECTOR in span.rows[:, 1]]
+        states = self.states([(span.prompt, span.generated) for span in spans])
         staged = upload(
-            self.states([(span.prompt, span.generated) for span in spans])
+            states
             | {
                 "prefill_rows": rows,
                 "slots": np.array([span.slot for span in spans]),
@@ -61,8 +65,8 @@ class SlotTables:
             },
             self.device,
         )
-        for name, table in self.tables.items():
-            table[staged["slots"]] = staged[name]
+        for name in states:
+            self.tables[name][staged["slots"]] = staged[name]
         embeddings = self.model.embed(staged["prefill_rows"])
         embeddings.index_add_(0, staged["vector_positions"], staged["vectors"].to(embeddings.dtype))
         return Prefill(embeddings, staged["last_positions"], staged["slots"])

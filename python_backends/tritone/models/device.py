@@ -7,16 +7,21 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tritone.models.weights import TensorFiles, Weights
+from tritone.models.weights import TensorFiles, TensorSource, Weights
 
 
 def serving_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
-def serving_weights(folder: Path) -> Weights:
+def serving_weights(source: TensorSource) -> Weights:
     device = serving_device()
-    return Weights(TensorFiles(folder), device, torch.bfloat16 if device.type == "cuda" else torch.float32)
+    return Weights(source, device, torch.bfloat16 if device.type == "cuda" else torch.float32)
+
+
+def exact_weights(folder: Path) -> Weights:
+    """In fp32 on every device."""
+    return Weights(TensorFiles(folder), serving_device(), torch.float32)
 
 
 def upload(arrays: Mapping[str, np.ndarray], device: torch.device) -> dict[str, Tensor]:

@@ -16,6 +16,7 @@ class Linear:
 
     def __init__(self, weights: Weights, weight: Tensor, bias: Tensor | None = None) -> None:
         self.packed = None
+        self.weight = torch.empty(0)
         self.bias = None if bias is None else weights.place(bias)
         has_fbgemm = weights.device.type == "cpu" and "fbgemm" in torch.backends.quantized.supported_engines
         if has_fbgemm and weights.dtype == torch.float32 and weight.element_size() == 2:

@@ -15,6 +15,9 @@ class Sampling:
     top_p: float
 
 
+GREEDY = Sampling(temperature=0, top_k=0, top_p=1)
+
+
 @dataclass(frozen=True)
 class Prompt:
     rows: np.ndarray  # [positions, 1 + codebooks]

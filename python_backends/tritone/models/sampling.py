@@ -26,6 +26,8 @@ def gumbel_noise(seed: Tensor, frame: Tensor, count: int) -> Tensor:
 
 def pack_settings(sampling: Sampling, vocabulary: int) -> np.ndarray:
     """A row of `sample`'s settings: temperature, how many tokens top-k drops, what mass top-p drops."""
+    if sampling.temperature <= 1e-5 or sampling.top_k == 1:
+        return np.zeros(3, np.float32)
     dropped = max(vocabulary - sampling.top_k, 0) if sampling.top_k else 0
     return np.array([sampling.temperature, dropped, 1 - sampling.top_p], np.float32)
 
@@ -42,3 +44,9 @@ def sample(logits: Tensor, settings: Tensor, noise: Tensor) -> Tensor:
     mass = (ascending / temperature.clamp(min=1e-6)).softmax(1).cumsum(1)
     lowest_kept = ascending.gather(1, (mass[:, :-1] <= dropped_mass).sum(1, keepdim=True))
     return torch.addcmul(logits, temperature, noise).masked_fill(logits < lowest_kept, -torch.inf).argmax(1)
+
+
+def log_probability(logits: Tensor, settings: Tensor, chosen: Tensor) -> Tensor:
+    """After temperature and before top-k and top-p. Greedy rows use the logits as they are."""
+    temperature = settings[:, :1].masked_fill(settings[:, :1] == 0, 1)
+    return (logits / temperature).log_softmax(1).gather(1, chosen[:, None])[:, 0]

@@ -1,6 +1,6 @@
 """The sizes of a transformer, and the tensors of a Qwen3 one."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -30,7 +30,7 @@ class TransformerShape:
             heads=config["num_attention_heads"],
             kv_heads=config["num_key_value_heads"],
             head_dim=config["head_dim"],
-            rope_theta=config["rope_theta"],
+            rope_theta=(config.get("rope_parameters") or config)["rope_theta"],
             norm_eps=config[eps_key],
         )
 
@@ -57,3 +57,9 @@ class TransformerShape:
         }
         tensors = {module: layer.stored(f"{module}.weight", *shape) for module, shape in shapes.items()}
         return tensors | {"self_attn.qkv_proj": self.read_qkv(layer), "mlp.gate_up_proj": self.read_gate_up(layer)}
+
+    def read_qwen3(self, weights: Weights) -> Iterator[tuple[str, Tensor]]:
+        for index in range(self.layers):
+            for module, tensor in self.read_qwen3_layer(weights / "layers" / index).items():
+                yield f"layers.{index}.{module}", tensor
+        yield "norm", weights.stored("norm.weight", self.width)

@@ -17,6 +17,13 @@ class TensorSource(Protocol):
     def read(self, name: str, shape: tuple[int, ...]) -> Tensor: ...
 
 
+def open_tensors(path: Path) -> safe_open:
+    try:
+        return safe_open(path, "pt")
+    except (OSError, SafetensorError) as error:
+        raise CheckpointError(f"cannot read {path}: {error}") from error
+
+
 class TensorFiles:
     """The safetensors files of one folder."""
 
@@ -24,10 +31,7 @@ class TensorFiles:
         self.folder = folder
         self.paths: dict[str, Path] = {}
         for path in sorted(folder.glob("*.safetensors")):
-            try:
-                self.paths |= dict.fromkeys(safe_open(path, "pt").keys(), path)
-            except (OSError, SafetensorError) as error:
-                raise CheckpointError(f"cannot read {path}: {error}") from error
+            self.paths |= dict.fromkeys(open_tensors(path).keys(), path)
         if not self.paths:
             raise CheckpointError(f"{folder} has no .safetensors file")
         self.unread = set(self.paths)
@@ -36,10 +40,20 @@ class TensorFiles:
         if name not in self.paths:
             raise CheckpointError(f"tensor {name} is missing from {self.folder}")
         # One mapping per tensor: pages that were only read to be converted leave memory with their tensor.
-        tensor = safe_open(self.paths[name], "pt").get_tensor(name)
+        tensor = open_tensors(self.paths[name]).get_tensor(name)
         if tensor.shape != shape:
             raise CheckpointError(f"tensor {name} has shape {list(tensor.shape)}; the config implies {list(shape)}")
         self.unread.discard(name)
+        return tensor
+
+
+class TensorCopies(TensorFiles):
+    """For files that a trainer writes: each tensor is checked, and no longer depends on its file."""
+
+    def read(self, name: str, shape: tuple[int, ...]) -> Tensor:
+        tensor = super().read(name, shape).clone()
+        if not tensor.is_floating_point() or not tensor.isfinite().all():
+            raise CheckpointError(f"tensor {name} is not all finite floating-point values")
         return tensor
 
 
@@ -61,6 +75,11 @@ class Weights:
 
     def take(self, name: str, *shape: int) -> Tensor:
         return self.place(self.stored(name, *shape))
+
+    def sparse_table(self, name: str, *shape: int) -> Tensor:
+        """A large table of which few rows are used. On a CPU it stays as stored, and only those rows are read."""
+        table = self.stored(name, *shape)
+        return table if self.device.type == "cpu" else self.place(table)
 
     def place(self, tensor: Tensor) -> Tensor:
         return tensor.to(self.device, self.dtype, copy=True, memory_format=torch.contiguous_format)

@@ -1,7 +1,9 @@
 """Finding tritonserver, and what it needs to run stages from this Python environment."""
 
 import os
+import sys
 import sysconfig
+import tempfile
 from dataclasses import dataclass, field
 from importlib.metadata import PackageNotFoundError, distribution
 from pathlib import Path
@@ -17,6 +19,10 @@ class Binary:
     library_folders: list[str] = field(default_factory=list)
 
     def environment(self) -> dict[str, str]:
+        for path in (sys.prefix, sys.base_prefix, __file__, tempfile.gettempdir()):
+            if not path.isascii():  # the stub would abort, and say nothing of why
+                raise ServerError(f"Triton's Python backend cannot run from {path}, because the path is not ASCII")
+
         def in_front(variable: str, folders: list[str]) -> str:
             return os.pathsep.join(filter(None, [*folders, os.environ.get(variable)]))
 

@@ -19,7 +19,7 @@ from tritone.server.errors import ServerError
 
 PR_SET_PDEATHSIG = 1
 # What Triton prints when a stage's initialize raised, or when it gives up by itself.
-FAILURE = re.compile(r"failed to load '.*?' version \d+: (?:Internal: )?(?:CheckpointError: )?(.+)|^error: (.+)")
+FAILURE = re.compile(r"failed to load '.*?' version \d+: (?:Internal: )?(?:TritonModelException: )?(.+)|^error: (.+)")
 
 
 class TritonProcess:

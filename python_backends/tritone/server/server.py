@@ -64,6 +64,7 @@ def running_server(settings: ServerSettings, log: Callable[[str], object]) -> It
     grpc_address = f"{local_host}:{settings.grpc_port}"
     checkpoints = name_checkpoints(settings.model)
     parameters = settings.model_dump(include=set(EngineSettings.model_fields), exclude_none=True)
+    parameters["models_on_device"] = len(checkpoints)
     with tempfile.TemporaryDirectory(prefix="tritone-") as folder:
         scratch = Path(folder)
         binary = Binary([str(settings.tritonserver)]) if settings.tritonserver else bundled_binary(scratch)

@@ -1,8 +1,9 @@
 """What a speech family supplies. Each stage loads only its own part."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib import import_module
-from typing import TYPE_CHECKING, Protocol, cast
+from typing import TYPE_CHECKING, Any, Protocol, cast
 
 import numpy as np
 
@@ -13,16 +14,20 @@ from tritone_client.request import SpeechRequest
 if TYPE_CHECKING:
     from tritone.models.frame_model import FrameModel
     from tritone.models.streaming.codec import Codec
+    from tritone.models.weights import Weights
 
-FAMILIES = {"qwen3_tts": "tritone.speech.qwen3_tts.family"}  # by config.json's model_type
+# By config.json's model_type.
+FAMILIES = {"qwen3_tts": "tritone.speech.qwen3_tts.family", "higgs_multimodal_qwen3": "tritone.speech.higgs.family"}
+IGNORED_INSTRUCTIONS = "instructions were ignored: this checkpoint was not trained on them"
 
 
 @dataclass(frozen=True)
 class Utterance:
     prompt: Prompt
-    primer: np.ndarray | None  # [frames, codebooks] that the codec hears before the generated ones
-    default_max_frames: int
     warnings: list[str]
+    primer: np.ndarray | None = None  # [frames, codebooks] that the codec hears before the generated ones
+    lookahead: int = 0  # frames that the codec needs beyond those it turns into audio
+    default_max_frames: int | None = None
 
 
 class Prompter(Protocol):
@@ -33,9 +38,11 @@ class Prompter(Protocol):
 
 
 class Family(Protocol):
+    NOTICE: str | None  # what an operator must be told at start-up
+
     def load_prompter(self, checkpoint: Checkpoint) -> Prompter: ...
 
-    def load_frame_model(self, checkpoint: Checkpoint) -> "FrameModel": ...
+    def build_frame_model(self, weights: "Weights", config: Mapping[str, Any]) -> "FrameModel": ...
 
     def load_codec(self, checkpoint: Checkpoint, slots: int) -> "Codec": ...
 

@@ -17,12 +17,27 @@ class Start(Struct, tag=True):
     default_max_frames: int
     first_chunk_frames: int
     return_codes: bool
+    return_trace: bool
+    return_logprob: bool
 
 
 class Abort(Struct, tag=True):
     """Through all three stages: each may hold work for the stream."""
 
     id: str
+
+
+class LoadWeights(Struct, tag=True):
+    """From preprocess to the decoder."""
+
+    path: str
+    version: str
+
+
+class Answer(Struct, tag=True):
+    """From the decoder to the client, by way of the codec."""
+
+    info: dict[str, Any]
 
 
 class Opening(Struct):
@@ -44,6 +59,11 @@ class Frames(Struct, tag=True):
     ending: Ending | None = None
 
 
+DecoderMessage = Start | Abort | LoadWeights
+CodecMessage = Frames | Abort | Answer
+Message = DecoderMessage | CodecMessage
+
+
 def encode_array(array: np.ndarray) -> tuple[str, tuple[int, ...], bytes]:
     return array.dtype.str, array.shape, array.tobytes()
 
@@ -54,9 +74,9 @@ def decode_array(_: type, encoded: Any) -> np.ndarray:
 
 
 ENCODER = msgpack.Encoder(enc_hook=encode_array)
-FOR_DECODER: msgpack.Decoder[Start | Abort] = msgpack.Decoder(Start | Abort, dec_hook=decode_array)
-FOR_CODEC: msgpack.Decoder[Frames | Abort] = msgpack.Decoder(Frames | Abort, dec_hook=decode_array)
+FOR_DECODER: msgpack.Decoder[DecoderMessage] = msgpack.Decoder(DecoderMessage, dec_hook=decode_array)
+FOR_CODEC: msgpack.Decoder[CodecMessage] = msgpack.Decoder(CodecMessage, dec_hook=decode_array)
 
 
-def pack(message: Start | Frames | Abort) -> np.ndarray:
+def pack(message: Message) -> np.ndarray:
     return np.frombuffer(ENCODER.encode(message), np.uint8)

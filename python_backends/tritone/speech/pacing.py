@@ -8,9 +8,9 @@ HEARTBEAT_SECONDS = 1.0  # only a message that reaches the codec shows that the 
 SILENCE_LIMIT_SECONDS = 120.0  # a stream without even heartbeats has lost its decoder
 
 
-def chunk_ends(first_chunk: int) -> Iterator[int]:
+def chunk_ends(first_chunk: int, lookahead: int) -> Iterator[int]:
     """Frame counts at which a chunk is due. Small chunks start playback early; large ones cost less."""
-    end, size = 0, first_chunk
+    end, size = lookahead, first_chunk
     while True:
         end += size
         yield end

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from tritone.speech.messages import Abort, Frames
+from tritone.speech.messages import Abort, Answer, CodecMessage, Frames
 from tritone.speech.pacing import SILENCE_LIMIT_SECONDS
 from tritone.speech.vocoder import Track, Vocoder
 from tritone_client.errors import TritoneError
@@ -30,10 +30,11 @@ class Reply(Protocol):
 @dataclass
 class Stream:
     id: str
-    codes: list[np.ndarray] | None  # those delivered, if the client wants them
+    codes: list[np.ndarray] | None  # if the client wants them
+    samples_to_skip: int  # what a codec that looks ahead yields before the first frame
     track: Track = field(default_factory=Track)
     last_message: float = field(default_factory=time.monotonic)
-    frames: int = 0
+    frames: int = 0  # delivered
     introduced: bool = False
     aborted: bool = False
     spoiled: bool = False  # the codec failed on its primer
@@ -44,9 +45,15 @@ class Playback:
         self.vocoder, self.abort_decoder = vocoder, abort_decoder
         self.streams: dict[str, Stream] = {}
 
-    def receive(self, message: Frames | Abort, reply: Reply) -> None:
+    def receive(self, message: CodecMessage, reply: Reply) -> None:
+        codec = self.vocoder.codec
+        if isinstance(message, Answer):
+            return reply.send(np.zeros(0, np.int16), codec.sample_rate, message.info)
         if isinstance(message, Frames) and message.opening:
-            stream = self.streams[message.id] = Stream(message.id, [] if message.opening.return_codes else None)
+            stream = Stream(
+                message.id, [] if message.opening.return_codes else None, codec.lookahead * codec.frame_samples
+            )
+            self.streams[message.id] = stream
             if message.opening.primer is not None:
                 self.vocoder.add(stream.track, message.opening.primer, deliver=partial(self.primed, stream))
         if message.id not in self.streams:
@@ -60,8 +67,14 @@ class Playback:
             self.drop(stream)
             reply.skip()
         else:
-            codes = message.codes[:0] if stream.aborted else message.codes
-            self.vocoder.add(stream.track, codes, partial(self.deliver, stream, message, reply))
+            codes = message.codes
+            if stream.codes is not None:
+                stream.codes.append(codes)
+            if message.ending:
+                codes = np.pad(codes, [(0, codec.lookahead), (0, 0)], constant_values=-1)
+            self.vocoder.add(
+                stream.track, codes[:0] if stream.aborted else codes, partial(self.deliver, stream, message, reply)
+            )
 
     def primed(self, stream: Stream, samples: np.ndarray) -> None:
         stream.spoiled = not np.isfinite(samples).all()
@@ -75,10 +88,10 @@ class Playback:
         if stream.spoiled or not np.isfinite(samples).all():
             self.drop(stream)
             return reply.fail(TritoneError("INTERNAL", "the codec failed on this stream"))
-        if len(samples):
-            stream.frames += len(message.codes)
-            if stream.codes is not None:
-                stream.codes.append(message.codes)
+        skipped = min(stream.samples_to_skip, len(samples))
+        samples = samples[skipped:]
+        stream.samples_to_skip -= skipped
+        stream.frames += len(samples) // self.vocoder.codec.frame_samples
         info: dict[str, Any] = {} if stream.introduced else {"id": stream.id}
         stream.introduced = True
         if message.ending:
@@ -96,7 +109,7 @@ class Playback:
         if stream.aborted:
             info["finish_reason"] = "abort"
         if stream.codes is not None:
-            info["codes"] = [frame for chunk in stream.codes for frame in chunk.tolist()]
+            info["codes"] = np.concatenate(stream.codes)[: stream.frames].tolist()
         return info
 
     def silence(self, stream: Stream) -> None:

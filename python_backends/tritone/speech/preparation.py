@@ -1,12 +1,13 @@
-"""A valid request to the message that starts its stream."""
+"""A valid request to its message for the decoder."""
 
 import secrets
+from pathlib import PurePath
 
 from tritone.speech.family import Prompter
-from tritone.speech.messages import Start
+from tritone.speech.messages import Abort, LoadWeights, Start
 from tritone_client.errors import invalid
 from tritone_client.limits import MAX_AUDIO_SECONDS
-from tritone_client.request import SpeechRequest
+from tritone_client.request import AbortAction, ControlRequest, SpeechRequest
 
 
 def prepare(request: SpeechRequest, prompter: Prompter) -> Start:
@@ -18,21 +19,28 @@ def prepare(request: SpeechRequest, prompter: Prompter) -> Start:
         id=secrets.token_hex(16),
         utterance=utterance,
         max_frames=options.max_new_tokens,
-        default_max_frames=min(utterance.default_max_frames, most_frames),
+        default_max_frames=min(utterance.default_max_frames or most_frames, most_frames),
         first_chunk_frames=options.initial_codec_chunk_frames,
         return_codes=options.return_codes,
+        return_trace=options.return_omni_rollout or options.return_logprob,
+        return_logprob=options.return_logprob,
     )
 
 
-def frame_budget(start: Start, context: int) -> int:
+def control_message(request: ControlRequest) -> Abort | LoadWeights:
+    action = request.options
+    if isinstance(action, AbortAction):
+        return Abort(action.id)
+    return LoadWeights(action.path, action.weight_version or PurePath(action.path).name or action.path)
+
+
+def frame_budget(start: Start, context: int, delay: int) -> int:
     """How many frames the stream may have, in an engine that holds `context` positions of it."""
     prompt = start.utterance.prompt
-    room = context - len(prompt.rows)
+    room = context - len(prompt.rows) - delay
     if room < len(prompt.text_queue):
-        needed = len(prompt.rows) + len(prompt.text_queue)
-        raise invalid(
-            "text", f"the prompt needs {needed} positions and this server holds {context} (see --kv-positions)"
-        )
+        needed = len(prompt.rows) + delay + len(prompt.text_queue)
+        raise invalid("text", f"the prompt needs {needed} positions and a stream here holds {context}")
     if start.max_frames and start.max_frames > room:
-        raise invalid("options.max_new_tokens", f"this server has room for {room} frames (see --kv-positions)")
+        raise invalid("options.max_new_tokens", f"after this prompt, a stream here has room for {room} frames")
     return start.max_frames or min(start.default_max_frames, room)

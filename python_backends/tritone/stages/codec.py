@@ -13,7 +13,7 @@ from tritone.models.cpu import plan_threads, settle_memory
 from tritone.models.device import serving_device
 from tritone.speech.family import family_of
 from tritone.speech.locate import locate
-from tritone.speech.messages import FOR_CODEC, Abort, Frames
+from tritone.speech.messages import FOR_CODEC, Abort, CodecMessage
 from tritone.speech.playback import Playback
 from tritone.speech.vocoder import Vocoder
 from tritone.stages.triton import (
@@ -22,11 +22,13 @@ from tritone.stages.triton import (
     ensemble_name,
     message_input,
     message_tensor,
+    reporting_failure,
     stage_settings,
 )
 
 
 class CodecStage:
+    @reporting_failure()
     def initialize(self, arguments: Mapping[str, str]) -> None:
         settings, device = stage_settings(arguments), serving_device()
         checkpoint = locate(settings.model)
@@ -38,7 +40,7 @@ class CodecStage:
         self.decoder_name = f"{ensemble_name(arguments)}_decoder"
         self.aborts = ThreadPoolExecutor(1, "aborts")
         self.playback = Playback(self.vocoder, lambda stream_id: self.aborts.submit(self.abort_decoder, stream_id))
-        self.inbox: SimpleQueue[tuple[Frames | Abort, Responder] | None] = SimpleQueue()
+        self.inbox: SimpleQueue[tuple[CodecMessage, Responder] | None] = SimpleQueue()
         self.slots_used = Gauge(arguments, "slots_used", "Streams that hold a slot")
         self.worker = Thread(target=self.work_until_closed, name="codec", daemon=True)
         self.worker.start()

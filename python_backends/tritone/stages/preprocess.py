@@ -6,13 +6,13 @@ from typing import Any
 
 from tritone.speech.family import family_of
 from tritone.speech.locate import locate
-from tritone.speech.messages import Abort
-from tritone.speech.preparation import prepare
-from tritone.stages.triton import Responder, stage_settings, text_inputs
+from tritone.speech.preparation import control_message, prepare
+from tritone.stages.triton import Responder, reporting_failure, stage_settings, text_inputs
 from tritone_client.request import ControlRequest, SpeechRequest, parse_tensors
 
 
 class PreprocessStage:
+    @reporting_failure()
     def initialize(self, arguments: Mapping[str, str]) -> None:
         checkpoint = locate(stage_settings(arguments).model)
         self.prompter = family_of(checkpoint).load_prompter(checkpoint)
@@ -25,7 +25,7 @@ class PreprocessStage:
             with responder.failing_alone():
                 parsed = parse_tensors(text_inputs(request))
                 if isinstance(parsed, ControlRequest):
-                    responder.forward(Abort(parsed.options.id))
+                    responder.forward(control_message(parsed))
                 elif parsed.ref_audio is None:
                     self.start(parsed, responder)
                 else:

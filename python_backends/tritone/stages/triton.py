@@ -10,18 +10,45 @@ from typing import Any
 import numpy as np
 import triton_python_backend_utils as backend
 
+from tritone.models.checkpoint import CheckpointError
 from tritone.settings import StageSettings
-from tritone.speech.messages import Abort, Frames, Start, pack
+from tritone.speech.messages import Message, pack
 from tritone_client.errors import TritoneError
 
 FINAL = backend.TRITONSERVER_RESPONSE_COMPLETE_FINAL
+# By name, because the stub adds TritonError to its module only after importing the model.
+TRITON_CODES = {"INVALID_ARGUMENT": "INVALID_ARG", "PERMISSION_DENIED": "INVALID_ARG", "UNAVAILABLE": "UNAVAILABLE"}
+
+
+def file_name(text: str) -> str:
+    """The stub's Python takes file names to be ASCII, whatever the locale. This lets other bytes through."""
+    return os.fsdecode(text.encode())
+
+
+def printable(text: str) -> str:
+    """Undoes file_name. The backend crashes on a string that holds such a name."""
+    return text.encode(errors="surrogateescape").decode(errors="replace")
+
+
+@contextmanager
+def reporting_failure() -> Iterator[None]:
+    """For `initialize`. Triton logs the exception, and the launcher shows its first line."""
+    try:
+        yield
+    except Exception as error:
+        backend.Logger.log_error(printable(traceback.format_exc()))
+        reason = str(error) if isinstance(error, CheckpointError) else f"{type(error).__name__}: {error}"
+        raise backend.TritonModelException(printable(reason)) from None
+
+
+def announce(text: str) -> None:
+    backend.Logger.log_warn(f"NOTICE: {text}")
 
 
 def stage_settings(arguments: Mapping[str, str]) -> StageSettings:
     parameters = json.loads(arguments["model_config"])["parameters"]
     known = parameters.keys() & StageSettings.model_fields.keys()
-    # The stub's Python takes file names to be ASCII, whatever the locale. fsdecode lets other bytes through.
-    given: dict[str, Any] = {name: os.fsdecode(parameters[name]["string_value"].encode()) for name in known}
+    given: dict[str, Any] = {name: file_name(parameters[name]["string_value"]) for name in known}
     return StageSettings(**given)
 
 
@@ -37,7 +64,7 @@ def message_input(request: Any) -> bytes:
     return backend.get_input_tensor_by_name(request, "message").as_numpy().tobytes()
 
 
-def message_tensor(message: Start | Frames | Abort) -> Any:
+def message_tensor(message: Message) -> Any:
     return backend.Tensor("message", pack(message))
 
 
@@ -51,23 +78,21 @@ class Responder:
     def cancelled(self) -> bool:
         return self.sender.is_cancelled()
 
-    def forward(self, message: Start | Frames | Abort, final: bool = True) -> None:
+    def forward(self, message: Message, final: bool = True) -> None:
         self.sender.send(backend.InferenceResponse([message_tensor(message)]), FINAL if final else 0)
 
     def send(self, audio: np.ndarray, sample_rate: int, info: Mapping[str, Any]) -> None:
         outputs = {
             "audio": audio,
             "sample_rate": np.array([sample_rate], np.int32),
-            "info": np.array([json.dumps(info).encode()], object),
+            "info": np.array([json.dumps(info, separators=(",", ":")).encode()], object),
         }
         self.sender.send(backend.InferenceResponse([backend.Tensor(*output) for output in outputs.items()]), FINAL)
 
     def fail(self, error: TritoneError) -> None:
         # The code makes HTTP's status right. gRPC streams carry only the message.
-        code = getattr(backend.TritonError, {"INVALID_ARGUMENT": "INVALID_ARG"}.get(error.code, error.code), None)
-        code = backend.TritonError.INTERNAL if code is None else code
-        message = str(error).encode(errors="surrogateescape").decode(errors="replace")  # it may name a file
-        self.sender.send(backend.InferenceResponse(error=backend.TritonError(message, code)), FINAL)
+        code = getattr(backend.TritonError, TRITON_CODES.get(error.code, "INTERNAL"))
+        self.sender.send(backend.InferenceResponse(error=backend.TritonError(printable(str(error)), code)), FINAL)
 
     def skip(self) -> None:
         self.sender.send(flags=FINAL)
@@ -80,7 +105,7 @@ class Responder:
         except TritoneError as error:
             self.fail(error)
         except Exception as error:
-            backend.Logger.log_error(traceback.format_exc())
+            backend.Logger.log_error(printable(traceback.format_exc()))
             self.fail(TritoneError("INTERNAL", repr(error)))
 
 

@@ -94,6 +94,6 @@ def write_checkpoint(folder: Path, task: Task, size: Size, tiny: bool = True) ->
     _, codec = wanted_tensors(write_configs(folder, "base", size, tiny))
     checkpoint = write_configs(folder, task, size, tiny)
     model, _ = wanted_tensors(checkpoint)
-    codec.grant(checkpoint.codec_folder, torch.float32)
-    model.grant(folder, torch.bfloat16)
+    codec.grant(checkpoint.codec_folder / "model.safetensors", torch.float32)
+    model.grant(folder / "model.safetensors", torch.bfloat16)
     return checkpoint

@@ -83,12 +83,18 @@ def talker_config(talker: Config, predictor: Config, text_table: tuple[int, int]
     }
 
 
-def write_tokenizer(folder: Path, words: Iterable[str]) -> Config:
-    """A BPE in which each of `words` is one token. Returns the ids that config.json names."""
+def train_tokenizer(words: Iterable[str]) -> Tokenizer:
+    """A byte-level BPE in which each of `words` is one token."""
     tokenizer = Tokenizer(models.BPE())
     tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
     trainer = trainers.BpeTrainer(initial_alphabet=pre_tokenizers.ByteLevel.alphabet(), show_progress=False)
     tokenizer.train_from_iterator(["assistant", "user", *words], trainer)
+    return tokenizer
+
+
+def write_tokenizer(folder: Path, words: Iterable[str]) -> Config:
+    """Returns the ids that config.json names."""
+    tokenizer = train_tokenizer(words)
     folder.mkdir(parents=True, exist_ok=True)
     tokenizer.model.save(str(folder))
     ids = {key: index for index, key in enumerate(SPECIAL_TOKENS, tokenizer.get_vocab_size())}

@@ -24,12 +24,30 @@ class Wishlist:
         self.shapes[name] = shape
         return torch.empty(shape, device="meta")
 
-    def grant(self, folder: Path, dtype: torch.dtype) -> None:
+    def grant(self, file: Path, dtype: torch.dtype) -> None:
         tensors = {name: random_tensor(name, shape).to(dtype) for name, shape in self.shapes.items()}
-        save_file(tensors, folder / "model.safetensors", {"format": "pt"})
+        save_file(tensors, file, {"format": "pt"})
+
+
+def higgs_moments(name: str, shape: tuple[int, ...]) -> tuple[float, float] | None:
+    if name == "body.norm.weight":
+        return 0.0, 1.0  # or the tied head would always pick the codes that it has just embedded
+    if name.endswith("0.embedding.weight"):
+        return 0.0, 3 / math.sqrt(shape[1])
+    if name.endswith(("alpha", "original0")):
+        return 1.0, 0.2
+    if name.endswith("codebook.embed"):
+        return 0.0, 0.35
+    if name.endswith("conv_t1.weight"):
+        return 0.0, 0.7 / math.sqrt(2 * shape[0])
+    if "res_unit" in name and name.endswith("conv2.weight"):
+        return 0.0, 0.3 / math.sqrt(shape[1])
+    return None
 
 
 def mean_and_spread(name: str, shape: tuple[int, ...]) -> tuple[float, float]:
+    if name.startswith(("tied.", "body.")) and (moments := higgs_moments(name, shape)):
+        return moments
     by_ending = {
         ("initialized",): (1.0, 0.0),
         ("cluster_usage",): (1.0, 0.2),

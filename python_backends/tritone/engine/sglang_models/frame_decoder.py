@@ -1,6 +1,6 @@
 """The model that SGLang runs: its own Qwen3 backbone between a family's embedding and frame head."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, ClassVar
 
 import torch
@@ -31,7 +31,16 @@ class FrameDecoder(nn.Module):
     def load_weights(self, _by_sglang: object) -> None:
         family = self.slot_tables.model
         self.model.embed_tokens.weight.zero_()  # unused: the family embeds rows itself
-        for name, tensor in family.backbone_weights():
+        for layer in self.model.layers:
+            rope_table = layer.self_attn.rotary_emb.cos_sin_cache
+            rope_table.copy_(rope_table.to(family.rope_table_dtype))
+        self.write_backbone(family.backbone_weights())
+
+    @torch.no_grad()
+    def write_backbone(self, tensors: Iterable[tuple[str, Tensor]]) -> None:
+        """In place on CUDA, so that its graphs stay valid."""
+        family = self.slot_tables.model
+        for name, tensor in tensors:
             module = self.model.get_submodule(name)
             if isinstance(module, LinearBase) and family.weights.device.type == "cpu":
                 module.quant_method = CpuLinearMethod(Linear(family.weights, tensor))

@@ -45,17 +45,17 @@ def dequantizer(weights: Weights, config: Mapping[str, Any], count: int) -> Dequ
 def waveform_layers(weights: Weights, arena: Arena, config: Mapping[str, Any]) -> Iterator[Layer]:
     strides, elu = config["upsampling_ratios"], stateless(F.elu)
     width = config["num_filters"] * 2 ** len(strides)
-    yield read_conv(weights / 0, arena, config["hidden_size"], width, config["kernel_size"])
+    yield read_conv(weights / "0.conv", arena, config["hidden_size"], width, config["kernel_size"])
     for index, stride in enumerate(strides):
         yield elu
-        yield read_transposed_conv(weights / (3 * index + 2), arena, width, width // 2, 2 * stride, stride)
+        yield read_transposed_conv(weights / (3 * index + 2) / "conv", arena, width, width // 2, 2 * stride, stride)
         width //= 2
         block, narrow = weights / (3 * index + 3) / "block", width // config["compress"]
         yield residual(
             elu,
-            read_conv(block / 1, arena, width, narrow, config["residual_kernel_size"]),
+            read_conv(block / "1.conv", arena, width, narrow, config["residual_kernel_size"]),
             elu,
-            read_conv(block / 3, arena, narrow, width, 1),
+            read_conv(block / "3.conv", arena, narrow, width, 1),
         )
     yield elu
-    yield read_conv(weights / (3 * len(strides) + 2), arena, width, 1, config["last_kernel_size"])
+    yield read_conv(weights / (3 * len(strides) + 2) / "conv", arena, width, 1, config["last_kernel_size"])

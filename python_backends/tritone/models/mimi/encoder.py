@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 from transformers import MimiConfig, MimiModel
-from transformers.initialization import no_init_weights
 
+from tritone.models.transformers_model import load_without
 from tritone.models.weights import Weights
 
 
@@ -16,13 +16,9 @@ class MimiEncoder:
         self.codebooks = codebooks
         # qwen-tts pins a transformers release that does not apply Mimi's window, so its references see all their past.
         settings = {**config, "sliding_window": config["max_position_embeddings"]}
-        with no_init_weights():
-            self.model = MimiModel(MimiConfig(**settings)).eval()
-        self.model.upsample = self.model.decoder_transformer = self.model.decoder = None
-        tensors = {name: weights.take(name, *tensor.shape) for name, tensor in self.model.state_dict().items()}
+        decoder = "upsample", "decoder_transformer", "decoder"
+        self.model = load_without(lambda: MimiModel(MimiConfig(**settings)), decoder, weights)
         weights.refuse_unread()
-        self.model.load_state_dict(tensors, assign=True)
-        self.model.to(weights.device)
 
     @torch.inference_mode()
     def __call__(self, samples: Tensor) -> Tensor:

@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-import torch
 import torch.nn.functional as F
 from torch import Tensor
 
@@ -12,6 +11,7 @@ from tritone.models.linear import read_linear
 from tritone.models.streaming.codec import Codec, Dequantizer, read_codebook
 from tritone.models.streaming.conv import DepthwiseConv, read_conv, read_transposed_conv
 from tritone.models.streaming.pointwise import gated_ffn, rms_norm
+from tritone.models.streaming.snake import snake
 from tritone.models.streaming.state import Arena, Layer, chain, residual, stateless
 from tritone.models.streaming.transformer import WindowTransformer
 from tritone.models.transformer_shape import TransformerShape
@@ -29,7 +29,7 @@ def build_codec(weights: Weights, config: Mapping[str, Any], slots: int) -> Code
 def latent_layers(weights: Weights, arena: Arena, config: Mapping[str, Any]) -> Iterator[Layer]:
     shape, latent = TransformerShape.from_config(config), config["latent_dim"]
     yield dequantizer(weights / "quantizer", config)
-    yield read_conv(weights / "pre_conv", arena, config["codebook_dim"], latent, kernel=3)
+    yield read_conv(weights / "pre_conv.conv", arena, config["codebook_dim"], latent, kernel=3)
     weights /= "pre_transformer"
     yield stateless(read_linear(weights / "input_proj", latent, shape.width, bias=True))
     yield WindowTransformer(weights, arena, shape, config["sliding_window"], rms_norm, gated_ffn)
@@ -40,24 +40,24 @@ def latent_layers(weights: Weights, arena: Arena, config: Mapping[str, Any]) -> 
 def waveform_layers(weights: Weights, arena: Arena, config: Mapping[str, Any]) -> Iterator[Layer]:
     latent, width, strides = config["latent_dim"], config["decoder_dim"], config["upsample_rates"]
     for index, stride in enumerate(config["upsampling_ratios"]):
-        yield read_transposed_conv(weights / "upsample" / index / 0, arena, latent, latent, stride, stride)
+        yield read_transposed_conv(weights / "upsample" / index / "0.conv", arena, latent, latent, stride, stride)
         yield convnext(weights / "upsample" / index / 1, arena, latent)
     weights /= "decoder"
-    yield read_conv(weights / 0, arena, latent, width, kernel=7)
+    yield read_conv(weights / "0.conv", arena, latent, width, kernel=7)
     for index, stride in enumerate(strides, 1):
         block = weights / index / "block"
-        yield snake(block / 0, width)
-        yield read_transposed_conv(block / 1, arena, width, width // 2, 2 * stride, stride)
+        yield read_snake(block / 0, width)
+        yield read_transposed_conv(block / "1.conv", arena, width, width // 2, 2 * stride, stride)
         width //= 2
         for unit, dilation in enumerate([1, 3, 9], 2):
             yield residual(
-                snake(block / unit / "act1", width),
-                read_conv(block / unit / "conv1", arena, width, width, 7, dilation),
-                snake(block / unit / "act2", width),
-                read_conv(block / unit / "conv2", arena, width, width, 1),
+                read_snake(block / unit / "act1", width),
+                read_conv(block / unit / "conv1.conv", arena, width, width, 7, dilation),
+                read_snake(block / unit / "act2", width),
+                read_conv(block / unit / "conv2.conv", arena, width, width, 1),
             )
-    yield snake(weights / (len(strides) + 1), width)
-    yield read_conv(weights / (len(strides) + 2), arena, width, 1, kernel=7)
+    yield read_snake(weights / (len(strides) + 1), width)
+    yield read_conv(weights / (len(strides) + 2) / "conv", arena, width, 1, kernel=7)
 
 
 def dequantizer(weights: Weights, config: Mapping[str, Any]) -> Dequantizer:
@@ -71,15 +71,8 @@ def dequantizer(weights: Weights, config: Mapping[str, Any]) -> Dequantizer:
     return Dequantizer(weights, codebooks, projections)
 
 
-def snake(weights: Weights, width: int) -> Layer:
-    frequency = weights.place(weights.stored("alpha", width).float().exp())
-    amplitude = weights.place(1 / (weights.stored("beta", width).float().exp() + 1e-9))
-
-    def activate(x: Tensor) -> Tensor:
-        wave = (x * frequency).sin_().square_()
-        return torch.addcmul(x, wave, amplitude, out=wave)
-
-    return stateless(activate)
+def read_snake(weights: Weights, width: int) -> Layer:
+    return snake(weights, weights.stored("alpha", width).float().exp(), weights.stored("beta", width).float().exp())
 
 
 def convnext(weights: Weights, arena: Arena, width: int) -> Layer:

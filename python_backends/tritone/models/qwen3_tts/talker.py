@@ -8,11 +8,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from tritone.models.frame_model import Slots, Verdict
+from tritone.models.frame_model import Slots, Verdict, idle_prompt
 from tritone.models.linear import read_linear
-from tritone.models.prompt import Prompt, Sampling
+from tritone.models.prompt import Prompt
 from tritone.models.qwen3_tts.predictor import Predictor
-from tritone.models.sampling import gumbel_noise, pack_settings, penalize_repeats, sample
+from tritone.models.sampling import gumbel_noise, log_probability, pack_settings, penalize_repeats, sample
 from tritone.models.transformer_shape import TransformerShape
 from tritone.models.weights import Weights
 
@@ -21,6 +21,11 @@ MIN_FRAMES = 2
 
 
 class Talker:
+    family_name, stream_name = "qwen3_tts", "qwen3_tts_codes"
+    delay = 0
+    trained_context: int | None = None
+    rope_table_dtype = torch.float32
+
     def __init__(self, weights: Weights, config: Mapping[str, Any]) -> None:
         self.weights = weights = weights / "talker"
         talker = config["talker_config"]
@@ -30,9 +35,7 @@ class Talker:
         self.codebook_size = talker["code_predictor_config"]["vocab_size"]
         self.end_code = talker["codec_eos_token_id"]
 
-        # Left in its stored dtype: on a CPU it stays a file mapping, of which only the rows in use are read.
-        text_table = weights.stored("model.text_embedding.weight", talker["text_vocab_size"], text_width)
-        self.text_table = text_table.to(weights.device)
+        self.text_table = weights.sparse_table("model.text_embedding.weight", talker["text_vocab_size"], text_width)
         self.text_in = read_linear(weights / "text_projection.linear_fc1", text_width, text_width, bias=True)
         self.text_out = read_linear(weights / "text_projection.linear_fc2", text_width, width, bias=True)
 
@@ -48,16 +51,10 @@ class Talker:
         self.predictor = Predictor(weights / "code_predictor", talker["code_predictor_config"], width)
         ids = torch.arange(self.vocabulary, device=weights.device)
         self.is_control, self.is_end = ids >= self.vocabulary - CONTROL_IDS, ids == self.end_code
-
-        greedy = Sampling(temperature=0, top_k=0, top_p=1)
-        rows = np.zeros((2, 1 + self.codebooks), np.int64)
-        self.idle_prompt = Prompt(rows, np.zeros(1, np.int64), None, 0, greedy, greedy, repetition_penalty=1)
+        self.idle_prompt = idle_prompt(self.codebooks)
 
     def backbone_weights(self) -> Iterator[tuple[str, Tensor]]:
-        for index in range(self.backbone.layers):
-            for module, tensor in self.backbone.read_qwen3_layer(self.weights / "model.layers" / index).items():
-                yield f"layers.{index}.{module}", tensor
-        yield "norm", self.weights.stored("model.norm.weight", self.backbone.width)
+        yield from self.backbone.read_qwen3(self.weights / "model")
         self.weights.refuse_unread()
 
     def embed(self, rows: Tensor) -> Tensor:
@@ -70,7 +67,6 @@ class Talker:
         seen = np.zeros(self.vocabulary, bool)
         seen[generated[:, 1]] = True
         return {
-            "row": np.zeros(1 + self.codebooks, np.int64),
             "frame": np.array(len(generated)),
             "text_queue": np.pad(prompt.text_queue.astype(np.int32), (0, context - len(prompt.text_queue)), "edge"),
             "seed": np.array(prompt.seed),
@@ -89,7 +85,9 @@ class Talker:
         checksum = logits.sum(1)  # not finite if any logit of the frame is not
         banned = self.is_control & ~(self.is_end & (frame[:, None] >= MIN_FRAMES))
         logits = penalize_repeats(logits, seen, tables["penalty"][slots]).masked_fill(banned, -torch.inf)
-        codes = [sample(logits, tables["first_sampling"][slots], noise[0])]
+        settings = tables["first_sampling"][slots]
+        codes = [sample(logits, settings, noise[0])]
+        logprobs = [log_probability(logits, settings, codes[0])]
 
         cache, settings = self.predictor.new_cache(len(slots)), tables["other_sampling"][slots]
         for codebook in range(1, self.codebooks):
@@ -97,10 +95,12 @@ class Talker:
             logits = self.predictor(torch.cat([hidden[:, None], x], 1) if codebook == 1 else x, cache, codebook)
             checksum = checksum + logits.sum(1)
             codes.append(sample(logits, settings, noise[codebook]))
+            logprobs.append(log_probability(logits, settings, codes[-1]))
 
         # Slot 0 counts up for ever, and overlap scheduling runs one step past a stream's end.
         text = tables["text_queue"][slots, frame.clamp(max=tables["text_queue"].shape[1] - 1)]
         tables["row"][slots] = torch.stack([text.long(), *codes], 1)
+        tables["logprobs"][slots] = torch.stack(logprobs, 1)
         tables["frame"][slots] = frame + 1
         tables["seen"][slots] = seen.scatter(1, codes[0][:, None], True)
         verdict = torch.full_like(frame, Verdict.CONTINUE).masked_fill(codes[0] == self.end_code, Verdict.STOP)
@@ -108,3 +108,6 @@ class Talker:
 
     def frames(self, rows: np.ndarray) -> np.ndarray:
         return rows[:, 1:]
+
+    def action_mask(self, rows: np.ndarray) -> np.ndarray:
+        return np.ones_like(rows[:, 1:], bool)

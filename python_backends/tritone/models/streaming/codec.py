@@ -20,6 +20,7 @@ class Codec:
     codebooks: int
     sample_rate: int
     frame_samples: int
+    lookahead: int = 0  # the audio is this many frames late; as many frames of -1 bring out its end
 
     @torch.inference_mode()
     def __call__(self, codes: Tensor, slots: Tensor) -> Tensor:

@@ -46,12 +46,10 @@ class DepthwiseConv:
 
 
 def read_conv(weights: Weights, arena: Arena, inputs: int, outputs: int, kernel: int, dilation: int = 1) -> Conv:
-    weights /= "conv"
     weight = weights.stored("weight", outputs, inputs, kernel)
     return Conv(weights, arena, weight.permute(2, 1, 0)[:, :, None], dilation)
 
 
 def read_transposed_conv(weights: Weights, arena: Arena, inputs: int, outputs: int, kernel: int, stride: int) -> Conv:
-    weights /= "conv"
     weight = weights.stored("weight", inputs, outputs, kernel)
     return Conv(weights, arena, weight.unflatten(2, (-1, stride)).permute(2, 0, 3, 1).flip(0))

@@ -10,16 +10,14 @@ def use(task: Task) -> str:
     return f"use Qwen/Qwen3-TTS-12Hz-1.7B-{CHECKPOINTS[task]}"
 
 
-def names_a_voice(request: SpeechRequest) -> bool:
-    return request.voice is not None and request.voice.lower() != "default"
-
-
 def check_task(request: SpeechRequest, task: Task) -> None:
     options, this = request.options, f"this {CHECKPOINTS[task]} checkpoint"
     if options.task_type and options.task_type != task:
         raise invalid("options.task_type", f"{this} cannot do {options.task_type}; {use(options.task_type)}")
-    if task != "custom_voice" and names_a_voice(request):
+    if task != "custom_voice" and request.names_a_voice:
         raise invalid("voice", f"{this} has no preset voices; {use('custom_voice')}")
+    if options.ref_codes is not None:
+        raise invalid("options.ref_codes", "does not apply to Qwen3-TTS, which clones from ref_audio")
     if task == "base":
         if request.ref_audio is None:
             raise invalid("ref_audio", f"{this} needs a clip of the voice to clone")

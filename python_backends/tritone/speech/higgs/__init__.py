@@ -1,0 +1,1 @@
+"""Requests to prompts, for Higgs Audio v3 TTS."""
