@@ -140,7 +140,11 @@ def test_endings_are_legal_however_early(higgs, folder, retrain, prompt):
 
 
 def test_the_trace_equals_sglang_omnis_wherever_that_is_legal(higgs, retrain, prompt, omni):
-    reference = Reference(retrain("speech", "ending", favour((0, END), factor=2)))
+    def end_now_and_then(tensors):
+        tensors[TABLE].view(8, 1026, -1)[:, BEGIN:] = 0  # or sglang-omni picks these where they have no place
+        favour((0, END), factor=2)(tensors)
+
+    reference = Reference(retrain("speech", "ending", end_now_and_then))
     higgs.connection.load_weights("ending")
     compared = set()
     for count in range(1, 13):
