@@ -83,7 +83,7 @@ def test_speaking_through_a_running_server(demo, tmp_path):
     )
     assert result.returncode == 0, result.stderr
     with wave.open(str(tmp_path / "é.wav")) as file:
-        assert file.readframes(10**7) == demo.speak(SENTENCE, voice="john", seed=1).audio.tobytes()
+        assert file.readframes(10**7) == demo.speak(SENTENCE, voice="john", seed=1, trim_silence=True).audio.tobytes()
 
 
 def test_a_refused_request_keeps_the_old_file(demo, tmp_path):
@@ -129,3 +129,8 @@ def test_a_port_in_use(demo):
 def test_a_place_that_triton_cannot_run_from(tmp_path):
     (folder := tmp_path / "é").mkdir()
     assert_short_error(run("speak", "--model=demo", "hello", "-o", tmp_path / "a.wav", TMPDIR=folder), "not ASCII")
+
+
+@pytest.mark.parametrize(("command", "flag"), [("speak", "--url"), ("serve", "--kv-positions"), ("bench", "--rate")])
+def test_help(command, flag):
+    assert flag in run(command, "--help").stdout

@@ -37,6 +37,12 @@ class Connection:
         self.channel = grpc.insecure_channel(url, options=[("grpc.enable_http_proxy", 0)])
         self.stub = service_pb2_grpc.GRPCInferenceServiceStub(self.channel)
 
+    @classmethod
+    def at(cls, url: str) -> Self:
+        """HOST:GRPC_PORT, then optionally /NAME for another ensemble than speech."""
+        address, _, model = url.partition("/")
+        return cls(address, model or "speech")
+
     def __enter__(self) -> Self:
         return self
 

@@ -77,6 +77,7 @@ class Options(Schema):
     x_vector_only_mode: bool | None = None
     non_streaming_mode: bool | None = None
     initial_codec_chunk_frames: int = Field(1, ge=1, le=limits.MAX_CHUNK_FRAMES)
+    trim_silence: bool = True
     return_codes: bool = False
     return_logprob: bool = False
     return_omni_rollout: bool = False

@@ -7,6 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
+
 from tests.support.listening import NUMBERS, transcribe, word_error_rate
 from tritone.speech.locate import DEMO_FOLDER
 
@@ -38,6 +40,7 @@ def variants(sentences):
             "non_streaming_mode": index // 2 % 2 == 0,
             "language": language,
             "seed": index,
+            "trim_silence": True,
         }
 
 
@@ -70,5 +73,13 @@ def test_size_and_vocabulary():
 def test_the_readmes_client(demo):
     (script,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
     output = subprocess.check_output([sys.executable, "-c", script.replace("localhost:8001", demo.grpc)], text=True)
-    assert output.startswith("1920 samples")
+    assert sum(map(int, re.findall(r"(\d+) samples", output))) > 24_000
     assert "'finish_reason': 'stop'" in output
+
+
+def test_only_leading_silence_is_trimmed(demo):
+    whole, trimmed = (demo.speak("seven fish", seed=0, trim_silence=trim) for trim in (False, True))
+    cut = trimmed.info["trimmed_samples"]
+    assert cut >= 1000
+    assert np.array_equal(trimmed.audio, whole.audio[cut:])
+    assert whole.audio[:cut].std() < 0.003 * 32767

@@ -39,7 +39,7 @@ def codec(checkpoints):
 def messages(name, sizes, primer_frames=0):
     codes = np.random.default_rng(int(name)).integers(2048, size=(primer_frames + sum(sizes), 16))
     chunks = [Frames(name, chunk) for chunk in np.split(codes[primer_frames:], np.cumsum(sizes)[:-1])]
-    chunks[0].opening = Opening(codes[:primer_frames] if primer_frames else None, return_codes=True)
+    chunks[0].opening = Opening(codes[:primer_frames] if primer_frames else None, return_codes=True, trim_silence=False)
     chunks[-1].ending = Ending({"finish_reason": "stop", "usage": {}}, None)
     return codes, chunks
 
@@ -81,18 +81,48 @@ def test_interleaved_streams_each_equal_a_whole_decode_after_their_reference(cod
             np.testing.assert_allclose(np.concatenate([audio for audio, _ in sent]), whole * 32767, atol=1.01)
 
 
-def test_streams_share_calls(codec):
-    batches = []
+def watched(codec):
+    """A Playback, and the [frames, streams] of each call of its codec."""
+    calls = []
 
     def layers(codes, slots):
-        batches.append(len(slots))
+        calls.append(list(codes.shape[:2]))
         return codec.layers(codes, slots)
 
-    playback = Playback(Vocoder(replace(codec, layers=layers)), pytest.fail)
+    return Playback(Vocoder(replace(codec, layers=layers)), pytest.fail), calls
+
+
+def test_a_used_voice_is_not_primed_again(codec):
+    playback, calls = watched(codec)
+    audio, frames = [], []
+    for name in ("1", "2", "1"):
+        (message,) = messages(name, [3], primer_frames=40)[1]
+        reply = receive(playback, message)
+        drain(playback)
+        audio.append(reply.answers[0][0].tolist())
+        frames.append(sum(count for count, _ in calls))
+    assert frames == [43, 86, 89]
+    assert audio[0] == audio[2] != audio[1]
+
+
+def test_a_new_stream_goes_before_one_that_is_far_ahead_of_its_listener(codec):
+    playback, calls = watched(codec)
+    ahead = messages("1", [16] * 5)[1]
+    for message in ahead[:4]:
+        receive(playback, message)
+    drain(playback)
+    receive(playback, ahead[4])
+    receive(playback, messages("2", [1])[1][0])
+    playback.advance()
+    assert (calls[-1][0], list(playback.streams)) == (1, ["1"])
+
+
+def test_streams_share_calls(codec):
+    playback, calls = watched(codec)
     for message in [*messages("1", [2, 4])[1], *messages("2", [2, 4])[1]]:
         receive(playback, message)
     drain(playback)
-    assert batches == [2, 2]
+    assert calls == [[2, 2], [4, 2]]
 
 
 def test_an_abort_drops_the_backlog_but_not_the_ending(codec):
@@ -116,7 +146,7 @@ def test_a_stream_that_cannot_go_on_is_freed_and_its_decoder_told(codec, monkeyp
     replies = [receive(playback, first), receive(playback, second, cancelled=cause == "cancel")]
     drain(playback)
     if cause == "lost decoder":
-        monkeypatch.setattr(playback_module, "SILENCE_LIMIT_SECONDS", 0)
+        monkeypatch.setattr(playback_module, "IDLE_LIMIT_SECONDS", 0)
         playback.advance()
     replies.append(receive(playback, last))
     assert (aborted, playback.streams, playback.vocoder.slots_in_use) == (["1"], {}, 0)

@@ -56,7 +56,7 @@ def request(text="This is it.", **fields):
     """Keywords that are not inputs of the ensemble are options."""
     fields = {name: value for name, value in fields.items() if value is not None}
     inputs = {name: fields.pop(name) for name in list(fields) if name in SpeechRequest.model_fields}
-    return SpeechRequest(text=text, **inputs, options={"return_codes": True} | fields)
+    return SpeechRequest(text=text, **inputs, options={"return_codes": True, "trim_silence": False} | fields)
 
 
 class Served:

@@ -29,9 +29,7 @@ def with_settings(schema: type[BaseSettings]) -> Callable[[Command], Command]:
         parameters = [p for p in inspect.signature(command).parameters.values() if p.name != "settings"]
         for name, field in schema.model_fields.items():
             default = field.default[0] if isinstance(field.default, list) else field.default
-            flag = typer.Option(
-                help=field.description, show_default=str(default) if default else False, rich_help_panel="Server"
-            )
+            flag = typer.Option(help=field.description, show_default=str(default) if default else False)
             kind = list[str] if name == "model" else str
             annotation = Annotated[kind | None, flag]  # type: ignore[valid-type]
             parameters.append(

@@ -5,6 +5,7 @@ import sys
 
 import typer
 
+from tritone.cli.bench import bench
 from tritone.cli.serve import serve
 from tritone.cli.speak import speak
 from tritone.models.checkpoint import CheckpointError
@@ -15,10 +16,12 @@ app = typer.Typer(
     help="Streaming speech from NVIDIA Triton.",
     no_args_is_help=True,
     add_completion=False,
+    rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
 app.command()(speak)
 app.command()(serve)
+app.command()(bench)
 
 
 def main() -> None:

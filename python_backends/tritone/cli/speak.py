@@ -1,6 +1,5 @@
 """tritone speak"""
 
-import os
 import wave
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -10,9 +9,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from rich.console import Console
 
+from tritone.cli import request_flags as flags
 from tritone.cli.flags import with_settings
 from tritone.settings import LaunchSettings, ServerSettings
-from tritone_client.request import SpeechRequest, parse_tensors
 
 if TYPE_CHECKING:
     from tritone_client.connection import Connection
@@ -25,30 +24,26 @@ def speak(
     context: typer.Context,
     settings: LaunchSettings,
     text: Annotated[str, typer.Argument(help="What to say.")],
-    output: Annotated[Path, typer.Option("--output", "-o", dir_okay=False, help="The WAV file to write.")],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", dir_okay=False, callback=flags.writable, help="The WAV file to write.")
+    ],
     url: Annotated[
         str | None, typer.Option(help="HOST:GRPC_PORT[/NAME] of a running server. Without it, one is started.")
     ] = None,
-    voice: Annotated[str | None, typer.Option(help="A preset voice.")] = None,
-    language: Annotated[str | None, typer.Option(help="Such as english. Default: auto.")] = None,
-    instructions: Annotated[str | None, typer.Option(help="How to speak, or the voice to design.")] = None,
-    ref_audio: Annotated[Path | None, typer.Option(exists=True, dir_okay=False, help="A clip to clone.")] = None,
-    ref_text: Annotated[str | None, typer.Option(help="What is said in that clip.")] = None,
-    options: Annotated[str | None, typer.Option(help="""A JSON object, such as '{"seed": 7}'.""")] = None,
+    voice: flags.Voice = None,
+    language: flags.Language = None,
+    instructions: flags.Instructions = None,
+    ref_audio: flags.RefAudio = None,
+    ref_text: flags.RefText = None,
+    options: flags.Options = None,
 ) -> None:
     """Write speech to a file."""
     if url and context.params["model"]:
         raise typer.BadParameter("cannot be used with --url: that server has its model", param_hint="--model")
     if output.suffix.lower() != ".wav":
         raise typer.BadParameter("must end in .wav", param_hint="--output")
-    if not os.access(output.parent, os.W_OK):
-        raise typer.BadParameter(f"cannot write to the folder {output.parent}", param_hint="--output")
-    fields = {"text": text, "voice": voice, "language": language, "instructions": instructions}
-    fields |= {"ref_text": ref_text, "options": options}
-    tensors = {name: os.fsencode(value) for name, value in fields.items() if value is not None}
-    request = parse_tensors(tensors | ({"ref_audio": ref_audio.read_bytes()} if ref_audio else {}))
-    if not isinstance(request, SpeechRequest):
-        raise typer.BadParameter("an action is not an option of speech", param_hint="--options")
+    inputs = {"voice": voice, "language": language, "instructions": instructions, "ref_text": ref_text}
+    request = flags.build_request(ref_audio, text=text, options=options, **inputs)
 
     pcm, info = bytearray(), dict[str, Any]()
     with (
@@ -81,8 +76,7 @@ def connect(settings: LaunchSettings, url: str | None) -> Iterator["Connection"]
     from tritone_client.connection import Connection  # slow to import, and --help has no use for it
 
     if url:
-        address, _, name = url.partition("/")
-        with Connection(address, name or "speech") as connection:
+        with Connection.at(url) as connection:
             yield connection
         return
     from tritone.server.server import free_ports, running_server  # needs the server extra

@@ -18,6 +18,7 @@ class Start(Struct, tag=True):
     first_chunk_frames: int
     return_codes: bool
     return_trace: bool
+    trim_silence: bool
     return_logprob: bool
 
 
@@ -43,6 +44,7 @@ class Answer(Struct, tag=True):
 class Opening(Struct):
     primer: np.ndarray | None
     return_codes: bool
+    trim_silence: bool
 
 
 class Ending(Struct):

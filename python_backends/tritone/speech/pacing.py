@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from tritone_client.limits import MAX_CHUNK_FRAMES
 
 HEARTBEAT_SECONDS = 1.0  # only a message that reaches the codec shows that the client has cancelled
-SILENCE_LIMIT_SECONDS = 120.0  # a stream without even heartbeats has lost its decoder
+IDLE_LIMIT_SECONDS = 120.0  # a stream without even heartbeats has lost its decoder
 
 
 def chunk_ends(first_chunk: int, lookahead: int) -> Iterator[int]:

@@ -8,8 +8,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from tritone.speech.messages import Abort, Answer, CodecMessage, Frames
-from tritone.speech.pacing import SILENCE_LIMIT_SECONDS
+from tritone.speech.messages import Abort, Answer, CodecMessage, Frames, Opening
+from tritone.speech.pacing import HEARTBEAT_SECONDS, IDLE_LIMIT_SECONDS
+from tritone.speech.silence import LeadingSilence
 from tritone.speech.vocoder import Track, Vocoder
 from tritone_client.errors import TritoneError
 
@@ -32,12 +33,14 @@ class Stream:
     id: str
     codes: list[np.ndarray] | None  # if the client wants them
     samples_to_skip: int  # what a codec that looks ahead yields before the first frame
+    silence: LeadingSilence | None
     track: Track = field(default_factory=Track)
     last_message: float = field(default_factory=time.monotonic)
-    frames: int = 0  # delivered
+    frames: int = 0  # delivered, or trimmed
+    last_reply: float = field(default_factory=time.monotonic)
     introduced: bool = False
+    playing: bool = False
     aborted: bool = False
-    spoiled: bool = False  # the codec failed on its primer
 
 
 class Playback:
@@ -50,18 +53,13 @@ class Playback:
         if isinstance(message, Answer):
             return reply.send(np.zeros(0, np.int16), codec.sample_rate, message.info)
         if isinstance(message, Frames) and message.opening:
-            stream = Stream(
-                message.id, [] if message.opening.return_codes else None, codec.lookahead * codec.frame_samples
-            )
-            self.streams[message.id] = stream
-            if message.opening.primer is not None:
-                self.vocoder.add(stream.track, message.opening.primer, deliver=partial(self.primed, stream))
+            self.open(message.id, message.opening)
         if message.id not in self.streams:
             return reply.skip()
         stream = self.streams[message.id]
         stream.last_message = time.monotonic()
         if isinstance(message, Abort):
-            self.silence(stream)
+            self.mute(stream)
             reply.skip()
         elif reply.cancelled:
             self.drop(stream)
@@ -76,8 +74,28 @@ class Playback:
                 stream.track, codes[:0] if stream.aborted else codes, partial(self.deliver, stream, message, reply)
             )
 
-    def primed(self, stream: Stream, samples: np.ndarray) -> None:
-        stream.spoiled = not np.isfinite(samples).all()
+    def open(self, stream_id: str, opening: Opening) -> None:
+        codec = self.vocoder.codec
+        stream = self.streams[stream_id] = Stream(
+            stream_id,
+            codes=[] if opening.return_codes else None,
+            samples_to_skip=codec.lookahead * codec.frame_samples,
+            silence=LeadingSilence(codec.sample_rate) if opening.trim_silence else None,
+        )
+        if opening.primer is not None:
+            self.vocoder.prime(stream.track, opening.primer)
+
+    def for_listener(self, stream: Stream, samples: np.ndarray) -> np.ndarray:
+        codec = self.vocoder.codec
+        skipped = min(stream.samples_to_skip, len(samples))
+        samples = samples[skipped:]
+        stream.samples_to_skip -= skipped
+        stream.frames += len(samples) // codec.frame_samples
+        if stream.silence:
+            samples = stream.silence.trim(samples)
+        stream.track.deadline += len(samples) / codec.sample_rate
+        stream.playing |= len(samples) > 0
+        return np.rint(samples * 32767).astype(np.int16)
 
     def deliver(self, stream: Stream, message: Frames, reply: Reply, samples: np.ndarray) -> None:
         if stream.id not in self.streams:
@@ -85,34 +103,35 @@ class Playback:
         if reply.cancelled:
             self.drop(stream)
             return reply.skip()
-        if stream.spoiled or not np.isfinite(samples).all():
+        if stream.track.failed:
             self.drop(stream)
             return reply.fail(TritoneError("INTERNAL", "the codec failed on this stream"))
-        skipped = min(stream.samples_to_skip, len(samples))
-        samples = samples[skipped:]
-        stream.samples_to_skip -= skipped
-        stream.frames += len(samples) // self.vocoder.codec.frame_samples
+        audio, now = self.for_listener(stream, samples), time.monotonic()
+        # An empty chunk gives a waiting client the stream's id, and shows Triton whether an HTTP client has left.
+        is_heartbeat = not len(message.codes) or now - stream.last_reply >= HEARTBEAT_SECONDS
+        if not (len(audio) or message.ending or (is_heartbeat and not stream.playing)):
+            return reply.skip()
         info: dict[str, Any] = {} if stream.introduced else {"id": stream.id}
-        stream.introduced = True
+        stream.introduced, stream.last_reply = True, now
         if message.ending:
             del self.streams[stream.id]
             self.vocoder.release(stream.track)
             if message.ending.error:
                 return reply.fail(TritoneError("INTERNAL", message.ending.error))
             info |= self.summary(stream, message.ending.info)
-        elif not len(samples) and stream.frames:
-            return reply.skip()  # a heartbeat is of use only to a client that is still waiting for audio
-        reply.send(np.rint(samples * 32767).astype(np.int16), self.vocoder.codec.sample_rate, info)
+        reply.send(audio, self.vocoder.codec.sample_rate, info)
 
     def summary(self, stream: Stream, from_decoder: dict[str, Any]) -> dict[str, Any]:
         info = from_decoder | {"usage": from_decoder["usage"] | {"completion_tokens": stream.frames}}
+        if stream.silence:
+            info["trimmed_samples"] = stream.silence.trimmed
         if stream.aborted:
             info["finish_reason"] = "abort"
         if stream.codes is not None:
             info["codes"] = np.concatenate(stream.codes)[: stream.frames].tolist()
         return info
 
-    def silence(self, stream: Stream) -> None:
+    def mute(self, stream: Stream) -> None:
         """No more audio, but the client still gets the stream's ending."""
         stream.aborted = True
         self.vocoder.release(stream.track)
@@ -127,6 +146,6 @@ class Playback:
         """Decode one batch, if there is one, and forget streams whose decoder has gone."""
         if self.vocoder.has_work:
             self.vocoder.step()
-        limit = time.monotonic() - SILENCE_LIMIT_SECONDS
+        limit = time.monotonic() - IDLE_LIMIT_SECONDS
         for stream in [s for s in self.streams.values() if s.last_message < limit and not s.track.chunks]:
             self.drop(stream)

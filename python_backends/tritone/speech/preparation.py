@@ -24,6 +24,7 @@ def prepare(request: SpeechRequest, prompter: Prompter) -> Start:
         return_codes=options.return_codes,
         return_trace=options.return_omni_rollout or options.return_logprob,
         return_logprob=options.return_logprob,
+        trim_silence=options.trim_silence,
     )
 
 

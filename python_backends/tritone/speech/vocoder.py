@@ -1,11 +1,16 @@
 """Turns the chunks of many streams into audio, in shared calls of one codec."""
 
 import logging
+import time
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from hashlib import sha256
+from operator import attrgetter
 
 import numpy as np
+from cachetools import LRUCache
+from torch import Tensor
 
 from tritone.models.device import upload
 from tritone.models.streaming.codec import Codec
@@ -13,12 +18,13 @@ from tritone_client.limits import MAX_CHUNK_FRAMES
 
 # A CPU is fastest while the activations of a call stay near its caches.
 FRAMES_PER_CALL = {"cpu": MAX_CHUNK_FRAMES, "cuda": 64 * MAX_CHUNK_FRAMES}
+PRIMED_STATE_BYTES = 256 << 20  # about 50 Qwen3-TTS voices in fp32
 
 
 @dataclass
 class Chunk:
     codes: np.ndarray  # the frames not yet decoded
-    deliver: Callable[[np.ndarray], None]  # given the chunk's float samples, which hold NaN if the codec failed
+    deliver: Callable[[np.ndarray], None]  # given the chunk's float samples
     decoded: list[np.ndarray] = field(default_factory=list)
 
 
@@ -28,13 +34,19 @@ class Track:
 
     chunks: deque[Chunk] = field(default_factory=deque)
     slot: int | None = None
+    deadline: float = field(default_factory=time.monotonic)  # when its listener runs out of audio
+    primed_state: list[Tensor] | None = None  # what its slot starts from
+    failed: bool = False
 
 
 class Vocoder:
     def __init__(self, codec: Codec) -> None:
         self.codec = codec
         self.free_slots = list(range(codec.arena.slots))
-        self.busy: dict[Track, None] = {}  # the tracks that have chunks, longest waiting first
+        self.busy: set[Track] = set()  # the tracks that have chunks
+        self.primed_states: LRUCache[bytes, list[Tensor]] = LRUCache(
+            PRIMED_STATE_BYTES, getsizeof=lambda state: sum(tensor.nbytes for tensor in state)
+        )
 
     @property
     def slots_in_use(self) -> int:
@@ -47,32 +59,51 @@ class Vocoder:
     def warm_up(self) -> None:
         self.decode(np.zeros((1, 1, self.codec.codebooks), np.int64), np.array([0]))
 
+    def prime(self, track: Track, codes: np.ndarray) -> None:
+        """Have the codec hear a reference first. That costs as much as speaking it, so it is done once for a voice."""
+        key = sha256(codes.tobytes()).digest()
+
+        def remember(_samples: np.ndarray) -> None:
+            if track.slot is not None and not track.failed:
+                self.primed_states[key] = self.codec.arena.save(track.slot)
+
+        track.primed_state = self.primed_states.get(key)
+        if not track.primed_state:
+            self.add(track, codes, remember)
+
     def add(self, track: Track, codes: np.ndarray, deliver: Callable[[np.ndarray], None]) -> None:
         """A track's chunks are delivered in order, empty ones too."""
         track.chunks.append(Chunk(codes, deliver))
-        self.busy.setdefault(track)
+        self.busy.add(track)
         self.deliver_finished(track)
 
     def release(self, track: Track) -> None:
         """Free the track's slot. Chunks that are still waiting are delivered without audio."""
-        self.busy.pop(track, None)
+        self.busy.discard(track)
         if track.slot is not None:
             self.free_slots.append(track.slot)
             track.slot = None
         while track.chunks:
             track.chunks.popleft().deliver(np.zeros(0, np.float32))
 
+    def seat(self, track: Track) -> None:
+        track.slot = self.free_slots.pop()
+        if track.primed_state:
+            self.codec.arena.restore(track.slot, track.primed_state)
+        else:
+            self.codec.arena.reset(track.slot)
+        track.primed_state = None
+
     def next_batch(self) -> tuple[list[Track], int]:
-        """The longest-waiting track, and those that can advance by as many frames with it."""
+        """The most urgent track, and those that can advance by as many frames with it."""
         batch: list[Track] = []
         frames = 0
-        for track in self.busy:
+        for track in sorted(self.busy, key=attrgetter("deadline")):
             waiting = len(track.chunks[0].codes)
             if waiting < frames or (track.slot is None and not self.free_slots):
                 continue
             if track.slot is None:
-                track.slot = self.free_slots.pop()
-                self.codec.arena.reset(track.slot)
+                self.seat(track)
             frames = frames or min(waiting, MAX_CHUNK_FRAMES)
             batch.append(track)
             if (len(batch) + 1) * frames > FRAMES_PER_CALL[self.codec.weights.device.type]:
@@ -94,7 +125,8 @@ class Vocoder:
             chunk = track.chunks[0]
             chunk.codes = chunk.codes[frames:]
             chunk.decoded.append(samples)
-            self.busy[track] = self.busy.pop(track)  # to the back of the line
+            track.failed |= not np.isfinite(samples).all()
+            track.deadline = max(track.deadline, time.monotonic())  # a late track does not keep the lead it had
             self.deliver_finished(track)
 
     def deliver_finished(self, track: Track) -> None:
@@ -102,4 +134,4 @@ class Vocoder:
             chunk = track.chunks.popleft()
             chunk.deliver(np.concatenate([np.zeros(0, np.float32), *chunk.decoded]))
         if not track.chunks:
-            self.busy.pop(track, None)
+            self.busy.discard(track)

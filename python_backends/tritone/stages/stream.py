@@ -27,7 +27,7 @@ class Stream:
         self.job = Job(start.utterance.prompt, frame_budget(start, context, model.delay) + model.delay, listener=self)
         self.chunk_ends = chunk_ends(start.first_chunk_frames, start.utterance.lookahead)
         self.chunk_end = next(self.chunk_ends)
-        self.opening: Opening | None = Opening(start.utterance.primer, start.return_codes)
+        self.opening: Opening | None = Opening(start.utterance.primer, start.return_codes, start.trim_silence)
         self.frames_sent = 0
         self.began = self.last_sent = time.monotonic()
 

@@ -24,6 +24,12 @@ class Arena:
     def reset(self, slot: int) -> None:
         torch._foreach_zero_([tensor[slot] for tensor in self.tensors])
 
+    def save(self, slot: int) -> list[Tensor]:
+        return [tensor[slot].clone() for tensor in self.tensors]
+
+    def restore(self, slot: int, saved: list[Tensor]) -> None:
+        torch._foreach_copy_([tensor[slot] for tensor in self.tensors], saved)
+
 
 class History:
     """Puts each slot's last `length` steps in front of its new ones."""
