@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from tests.support.server import request
 from tests.test_command import ROOT, run
+from tritone.server.trial import logprob_gaps
 from tritone.speech.closed_vocabulary import ClosedVocabulary
 from tritone.speech.locate import DEMO_FOLDER
 from tritone_client.bench.listener import Heard, listen
@@ -99,3 +100,22 @@ def test_perf_analyzer_measures_both_models(demo):
     assert (streamed["requests"], whole["requests"]) == (4, 4)
     assert streamed["first_chunk_ms"]["p50"] < streamed["last_chunk_ms"]["p50"]
     assert whole["first_chunk_ms"] == whole["last_chunk_ms"]
+
+
+def test_check_passes_on_the_demo():
+    result = run("check", "--model=demo", "--streams=4", "--quantize=int8")
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert result.stdout.count("word errors") == 2
+    assert "0.0000 at most" not in result.stdout, "int8 was not used"
+
+
+def test_logprobs_are_compared_up_to_the_first_differing_code():
+    first = {"actions": [[1, 2], [3, 4]], "logprobs": [[-1, -2], [-3, -4]]}
+    second = {"actions": [[1, 2], [9, 4], [5, 6]], "logprobs": [[-1, -2.5], [-1, -9], [0, 0]]}
+    assert logprob_gaps(first, second).tolist() == [0, 0.5, 2]
+
+
+def test_gpu_check_rehearses_on_the_cpu():
+    result = run(ROOT / "scripts/gpu_check", "--tiny", command=sys.executable)
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert result.stdout.count(" ok\n") == 14

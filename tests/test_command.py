@@ -12,8 +12,8 @@ import psutil
 import pytest
 
 from tests.support.checkpoints import edit_tensors, write_named
-from tests.support.listening import transcribe, word_error_rate
 from tests.support.server import TRITONE, wait_until
+from tritone.speech.listening import transcribe, word_error_rate
 
 ROOT = Path(__file__).parents[1]
 SENTENCE = "Hello, and welcome to the world of speech."

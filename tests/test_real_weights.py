@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.listening import transcribe, word_error_rate
 from tests.support.server import serve
+from tritone.speech.listening import transcribe, word_error_rate
 
 LOGGED_INPUT = "qwentts.cpp is a minimal C++17 and GGML port of Qwen3-TTS for zero shot multilingual text to speech."
 SENTENCE = "The train from the city is always late in winter, so bring a good book and something warm to drink."

@@ -1,7 +1,7 @@
 """Every setting. Each is a flag of `tritone` and a TRITONE_* variable."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, DirectoryPath, Field, PositiveInt
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
@@ -27,6 +27,8 @@ class EngineSettings(BaseSettings):
         None, ge=256, description="Each model's KV cache. Default: its share of 6144, or of 65536 on CUDA."
     )
     threads: PositiveInt | None = Field(None, description="CPU threads for the models. Default: one per core.")
+    quantize: Literal["int8"] | None = Field(None, description="int8: faster on an x86 CPU, and less exact.")
+    eager: bool = Field(False, description="On CUDA, use no graphs and no compilation. For finding faults.")
     weights_dir: DirectoryPath | None = Field(
         None, description="Let any client swap in the weights of a folder under this one. Default: nobody can."
     )

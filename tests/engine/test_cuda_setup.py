@@ -44,7 +44,7 @@ def test_the_installed_compiler_builds_sglangs_kernels_for_sm90(tmp_path):
 def test_sglang_accepts_the_cuda_arguments_and_nothing_is_left_to_grow(tmp_path):
     from sglang.srt.server_args import ServerArgs
 
-    arguments = ServerArgs(**server_arguments(tmp_path, "cuda", Capacity(streams=48, kv_positions=20_000)))
+    arguments = ServerArgs(**server_arguments(tmp_path, "cuda", Capacity(streams=48, kv_positions=20_000), graphs=True))
     assert arguments.dtype == "bfloat16"
     assert arguments.max_running_requests == arguments.cuda_graph_max_bs_decode == 48
     assert (arguments.max_total_tokens, arguments.context_length) == (20_000, 16_392)

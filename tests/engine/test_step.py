@@ -145,3 +145,28 @@ def test_a_recorded_step_sees_replaced_weights(checkpoints, tmp_path, name):
     recording(hidden, slots)
     decode_step(eager, hidden, slots)
     assert_same_jobs(tables, eager)
+
+
+@pytest.mark.parametrize("name", ["custom_voice-1b7", "higgs"])
+def test_the_hot_regions_compile_whole_and_once_for_all_batch_sizes(checkpoints, name):
+    graphs = []
+
+    def backend(graph, inputs):
+        graphs.append(graph)
+        return torch._dynamo.lookup_backend("aot_eager")(graph, inputs)
+
+    torch._dynamo.reset()
+    checkpoint, all_slots = checkpoints(name), list(range(1, STREAMS + 1))
+    weights = Weights(TensorFiles(checkpoint.folder), torch.device("cpu"), torch.bfloat16)
+    compiled, plain = (
+        occupied(family_of(checkpoint).build_frame_model(w, checkpoint.config), all_slots)
+        for w in (replace(weights, compiler=backend), weights)
+    )
+    counts = []
+    with torch.no_grad():
+        for batch in (6, 5, 1, 4, 3, 2):
+            for tables in (compiled, plain):
+                tables.step(hidden_states(plain.model, batch), torch.tensor(all_slots[:batch]))
+            assert torch.equal(compiled.tables["row"], plain.tables["row"])
+            counts.append(len(graphs))
+    assert 2 <= counts[2] == counts[-1]

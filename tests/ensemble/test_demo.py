@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tests.support.listening import NUMBERS, transcribe, word_error_rate
+from tritone.speech.listening import NUMBERS, transcribe, word_error_rate
 from tritone.speech.locate import DEMO_FOLDER
 
 ROOT = Path(__file__).parents[2]

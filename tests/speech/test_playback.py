@@ -33,7 +33,7 @@ class Reply:
 @pytest.fixture(scope="module")
 def codec(checkpoints):
     checkpoint = checkpoints("base-0b6")
-    return family_of(checkpoint).load_codec(checkpoint, slots=2)
+    return family_of(checkpoint).load_codec(checkpoint, slots=4)
 
 
 def messages(name, sizes, primer_frames=0):
@@ -51,16 +51,18 @@ def receive(playback, message, **reply):
 
 def drain(playback):
     while playback.vocoder.has_work:
-        playback.advance()
+        playback.vocoder.step()
 
 
 @settings(max_examples=25)
 @given(
-    plans=st.lists(st.tuples(st.lists(st.integers(0, 16), min_size=1, max_size=5), st.integers(0, 80)), max_size=5),
+    plans=st.lists(st.tuples(st.lists(st.integers(0, 16), min_size=1, max_size=5), st.integers(0, 80)), max_size=6),
     random=st.randoms(use_true_random=False),
+    graphed=st.booleans(),
 )
-def test_interleaved_streams_each_equal_a_whole_decode_after_their_reference(codec, plans, random):
-    playback = Playback(Vocoder(codec), abort_decoder=pytest.fail)
+def test_interleaved_streams_each_equal_a_whole_decode_after_their_reference(codec, plans, random, graphed):
+    # A "graph" here runs the codec on the padded batch, as a replay would.
+    playback = Playback(Vocoder(codec, (lambda compute: compute) if graphed else None), abort_decoder=pytest.fail)
     streams = [messages(str(index), *plan) for index, plan in enumerate(plans)]
     replies = [[] for _ in streams]
     arrivals = [index for index, (_, chunks) in enumerate(streams) for _ in chunks]
@@ -68,7 +70,8 @@ def test_interleaved_streams_each_equal_a_whole_decode_after_their_reference(cod
     for index in arrivals:
         replies[index].append(receive(playback, streams[index][1][len(replies[index])]))
         for _ in range(random.randrange(3)):
-            playback.advance()
+            if playback.vocoder.has_work:
+                playback.vocoder.step()
     drain(playback)
     assert not playback.streams
     assert playback.vocoder.slots_in_use == 0
@@ -113,7 +116,7 @@ def test_a_new_stream_goes_before_one_that_is_far_ahead_of_its_listener(codec):
     drain(playback)
     receive(playback, ahead[4])
     receive(playback, messages("2", [1])[1][0])
-    playback.advance()
+    playback.vocoder.step()
     assert (calls[-1][0], list(playback.streams)) == (1, ["1"])
 
 
@@ -128,7 +131,7 @@ def test_streams_share_calls(codec):
 def test_an_abort_drops_the_backlog_but_not_the_ending(codec):
     playback = Playback(Vocoder(codec), pytest.fail)
     replies = [receive(playback, message) for message in messages("1", [1, 8, 8])[1]]
-    playback.advance()
+    playback.vocoder.step()
     receive(playback, Abort("1"))
     ((audio, info),) = replies[-1].answers
     assert (len(audio), info["finish_reason"], len(info["codes"])) == (0, "abort", 1)
@@ -147,7 +150,7 @@ def test_a_stream_that_cannot_go_on_is_freed_and_its_decoder_told(codec, monkeyp
     drain(playback)
     if cause == "lost decoder":
         monkeypatch.setattr(playback_module, "IDLE_LIMIT_SECONDS", 0)
-        playback.advance()
+        playback.expire()
     replies.append(receive(playback, last))
     assert (aborted, playback.streams, playback.vocoder.slots_in_use) == (["1"], {}, 0)
     assert [len(reply.answers) for reply in replies] == [1, 1, 1]

@@ -30,7 +30,7 @@ def with_settings(schema: type[BaseSettings]) -> Callable[[Command], Command]:
         for name, field in schema.model_fields.items():
             default = field.default[0] if isinstance(field.default, list) else field.default
             flag = typer.Option(help=field.description, show_default=str(default) if default else False)
-            kind = list[str] if name == "model" else str
+            kind = list[str] if name == "model" else bool if field.annotation is bool else str
             annotation = Annotated[kind | None, flag]  # type: ignore[valid-type]
             parameters.append(
                 inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)

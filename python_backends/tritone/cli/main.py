@@ -6,6 +6,7 @@ import sys
 import typer
 
 from tritone.cli.bench import bench
+from tritone.cli.check import check
 from tritone.cli.serve import serve
 from tritone.cli.speak import speak
 from tritone.models.checkpoint import CheckpointError
@@ -22,6 +23,7 @@ app = typer.Typer(
 app.command()(speak)
 app.command()(serve)
 app.command()(bench)
+app.command()(check)
 
 
 def main() -> None:

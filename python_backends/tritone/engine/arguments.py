@@ -8,7 +8,7 @@ from tritone.engine.capacity import Capacity
 PREFILL_ROWS = {"cpu": 512, "cuda": 2048}  # in one step; running streams wait for it
 
 
-def server_arguments(folder: Path, device_type: str, capacity: Capacity) -> dict[str, Any]:
+def server_arguments(folder: Path, device_type: str, capacity: Capacity, graphs: bool) -> dict[str, Any]:
     common = {
         "model_path": str(folder),
         "model_config_parser": "tritone",
@@ -30,6 +30,7 @@ def server_arguments(folder: Path, device_type: str, capacity: Capacity) -> dict
         return common | {"dtype": "float32", "attention_backend": "tritone_cpu", "disable_cuda_graph": True}
     return common | {
         "dtype": "bfloat16",
+        "disable_cuda_graph": not graphs,
         "cuda_graph_max_bs_decode": capacity.streams,
         "cuda_graph_max_bs_prefill": PREFILL_ROWS[device_type],
     }

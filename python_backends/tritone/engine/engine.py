@@ -3,6 +3,7 @@
 import gc
 import logging
 import tempfile
+import time
 from collections.abc import Iterable
 from concurrent.futures import Future
 from dataclasses import dataclass
@@ -40,8 +41,8 @@ class WarmUp(Future[Outcome]):
 
 
 class Engine:
-    def __init__(self, model: FrameModel, folder: Path, capacity: Capacity) -> None:
-        self.model = model
+    def __init__(self, model: FrameModel, folder: Path, capacity: Capacity, graphs: bool) -> None:
+        self.model, self.graphs = model, graphs
         self.jobs: dict[str, Job] = {}
         self.stopped: Outcome | None = None
         self.weight_version = INITIAL_VERSION
@@ -63,6 +64,11 @@ class Engine:
         slots, kv = self.scheduler.req_to_token_pool, self.scheduler.pool_stats_observer.get_pool_stats()
         waiting = len(self.scheduler.waiting_queue) + len(self.held or ())
         return Load(slots.size - slots.available_size(), waiting, kv.full_num_used)
+
+    @property
+    def cpu_seconds(self) -> float:
+        """Of the scheduler's thread."""
+        return time.clock_gettime(time.pthread_getcpuclockid(self.thread.ident or 0)) if self.thread.is_alive() else 0
 
     def submit(self, job: Job) -> None:
         """The job's listener is told of its end exactly once."""
@@ -117,7 +123,7 @@ class Engine:
         try:
             from tritone.engine.scheduler import FrameScheduler  # SGLang reads the environment as it is imported
 
-            arguments = server_arguments(folder, self.model.weights.device.type, capacity)
+            arguments = server_arguments(folder, self.model.weights.device.type, capacity, self.graphs)
             tables = SlotTables(self.model, capacity.streams, capacity.sglang_context)
             scheduler = FrameScheduler(arguments, tables, self.jobs)
         except BaseException as error:

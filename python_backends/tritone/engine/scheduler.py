@@ -54,7 +54,7 @@ class FrameScheduler(Scheduler):
 
     def __init__(self, arguments: dict[str, Any], tables: SlotTables, jobs: dict[str, Job]) -> None:
         self.slot_tables = FrameDecoder.slot_tables = tables
-        self.jobs = jobs
+        self.jobs, self.uses_graphs = jobs, not arguments["disable_cuda_graph"]
         self.inbox: SimpleQueue[Any] = SimpleQueue()
         self.has_input = Event()
         self.when_drained: Callable[[], None] | None = None
@@ -73,6 +73,7 @@ class FrameScheduler(Scheduler):
                 Path(address.removeprefix("ipc://")).unlink(missing_ok=True)
         Path(self.load_snapshot_writer.path).unlink()
         self.load_snapshot_writer = None
+        self.stopwatch = self.tp_worker.model_runner.model.stopwatch
         self.sglang_forward = self.tp_worker.forward_batch_generation
         self.tp_worker.forward_batch_generation = self.forward
 
@@ -82,7 +83,7 @@ class FrameScheduler(Scheduler):
         # SGLang's prefill graphs accept embeddings only from a multimodal model.
         with patch.object(runner.model_config, "is_multimodal", True):
             super().init_all_cuda_graphs()
-        if weights.device.type == "cuda":
+        if self.uses_graphs:
             # They hold the backbone alone, so the frame head after a prefill has graphs of its own.
             hidden = weights.place(torch.zeros(runner.req_to_token_pool.size, self.slot_tables.model.backbone.width))
             runner.model.step_after_prefill = GraphedBySlots(self.slot_tables.step, hidden, cuda_graph_capture())

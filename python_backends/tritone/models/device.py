@@ -14,9 +14,13 @@ def serving_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
-def serving_weights(source: TensorSource) -> Weights:
+def serving_weights(source: TensorSource, eager: bool = False, int8: bool = False) -> Weights:
     device = serving_device()
-    return Weights(source, device, torch.bfloat16 if device.type == "cuda" else torch.float32)
+    if device.type == "cpu":
+        return Weights(source, device, torch.float32, int8=int8)
+    if int8:
+        raise ValueError("--quantize int8 is for CPUs")
+    return Weights(source, device, torch.bfloat16, compiler=None if eager else "inductor")
 
 
 def exact_weights(folder: Path) -> Weights:
@@ -39,3 +43,11 @@ def upload(arrays: Mapping[str, np.ndarray], device: torch.device) -> dict[str, 
     for name, view in unpack(staging).items():
         view.copy_(tensors[name])
     return unpack(staging.to(device, non_blocking=True))
+
+
+def download(tensor: Tensor) -> np.ndarray:
+    """By way of pinned memory, waiting for this stream alone."""
+    on_host = tensor.to("cpu", non_blocking=True)
+    if tensor.is_cuda:
+        torch.cuda.current_stream().synchronize()
+    return on_host.numpy()

@@ -1,4 +1,4 @@
-"""The fastest exact matrix product for the device."""
+"""The fastest matrix product for the device. It is exact unless int8 was asked for."""
 
 import torch
 import torch.nn.functional as F
@@ -19,7 +19,14 @@ class Linear:
         self.weight = torch.empty(0)
         self.bias = None if bias is None else weights.place(bias)
         has_fbgemm = weights.device.type == "cpu" and "fbgemm" in torch.backends.quantized.supported_engines
-        if has_fbgemm and weights.dtype == torch.float32 and weight.element_size() == 2:
+        self.int8 = weights.int8
+        if self.int8:
+            scales = weight.abs().amax(1).float().clamp(min=1e-8) / 127
+            quantized = torch.quantize_per_channel(
+                weight.float(), scales, torch.zeros(len(weight), dtype=torch.long), 0, torch.qint8
+            )
+            self.packed = torch.ops.quantized.linear_prepack(quantized, self.bias)
+        elif has_fbgemm and weights.dtype == torch.float32 and weight.element_size() == 2:
             self.packed = torch.ops.quantized.linear_prepack_fp16(weight.float(), self.bias)
         else:
             self.weight = weights.place(weight)
@@ -27,6 +34,9 @@ class Linear:
     def __call__(self, x: Tensor) -> Tensor:
         if self.packed is None:
             return F.linear(x, self.weight, self.bias)
+        if self.int8:
+            # Activations get 7 bits, or AVX2's 16-bit sums could overflow.
+            return torch.ops.quantized.linear_dynamic.default(x, self.packed, reduce_range=True)
         return torch.ops.quantized.linear_dynamic_fp16.default(x, self.packed)
 
 

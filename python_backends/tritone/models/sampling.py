@@ -50,3 +50,9 @@ def log_probability(logits: Tensor, settings: Tensor, chosen: Tensor) -> Tensor:
     """After temperature and before top-k and top-p. Greedy rows use the logits as they are."""
     temperature = settings[:, :1].masked_fill(settings[:, :1] == 0, 1)
     return (logits / temperature).log_softmax(1).gather(1, chosen[:, None])[:, 0]
+
+
+def pick(logits: Tensor, settings: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
+    """A token for each row, and its logprob."""
+    chosen = sample(logits, settings, noise)
+    return chosen, log_probability(logits, settings, chosen)

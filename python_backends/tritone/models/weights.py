@@ -1,14 +1,17 @@
 """Strict weight loading. A layer asks for each tensor by name and shape as it is built."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Protocol, Self
+from typing import Any, Protocol, Self, TypeVar, cast
 
 import torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
 from tritone.models.checkpoint import CheckpointError
+
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class TensorSource(Protocol):
@@ -65,6 +68,8 @@ class Weights:
     device: torch.device
     dtype: torch.dtype
     prefix: str = ""
+    compiler: str | None = None  # a torch.compile backend
+    int8: bool = False
 
     def __truediv__(self, name: str | int) -> Self:
         return replace(self, prefix=f"{self.prefix}{name}.")
@@ -83,6 +88,13 @@ class Weights:
 
     def place(self, tensor: Tensor) -> Tensor:
         return tensor.to(self.device, self.dtype, copy=True, memory_format=torch.contiguous_format)
+
+    def compiled(self, function: Function) -> Function:
+        """For a small region that runs many times a step. All layers of one shape share its compiled code."""
+        if self.compiler is None:
+            return function
+        torch._dynamo.config.recompile_limit = 32  # a few shapes for each model; past the limit, fullgraph raises
+        return cast(Function, torch.compile(function, backend=self.compiler, fullgraph=True))
 
     def refuse_unread(self) -> None:
         """A tensor that no layer asked for means that the config describes another model."""

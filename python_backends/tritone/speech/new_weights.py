@@ -1,15 +1,15 @@
 """Reading and checking a trainer's weights, before anything that is serving is touched."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from torch import Tensor
 
 from tritone.models.checkpoint import Checkpoint, CheckpointError, read_config
-from tritone.models.device import serving_weights
 from tritone.models.frame_model import FrameModel
-from tritone.models.weights import TensorCopies
+from tritone.models.weights import TensorCopies, Weights
 from tritone.speech.family import family_of
 from tritone_client.errors import TritoneError, invalid
 
@@ -17,7 +17,7 @@ BOOKKEEPING = {"_name_or_path", "transformers_version", "dtype", "torch_dtype", 
 
 
 def read_new_weights(
-    serving: Checkpoint, allowed: Path | None, path: str
+    serving: Checkpoint, like: Weights, allowed: Path | None, path: str
 ) -> tuple[FrameModel, list[tuple[str, Tensor]]]:
     """The frame model and the backbone's tensors, all in memory: the trainer may go on to reuse the folder."""
     if allowed is None:
@@ -29,7 +29,7 @@ def read_new_weights(
         if (folder / "config.json").exists():
             for key in differences(serving.config, read_config(folder / "config.json")):
                 raise CheckpointError(f"{key} in its config.json is not what is being served; that takes a restart")
-        model = family_of(serving).build_frame_model(serving_weights(TensorCopies(folder)), serving.config)
+        model = family_of(serving).build_frame_model(replace(like, source=TensorCopies(folder)), serving.config)
         return model, list(model.backbone_weights())
     except (CheckpointError, OSError, ValueError) as error:
         raise invalid("options.path", str(error)) from error

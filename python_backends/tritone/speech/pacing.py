@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from tritone_client.limits import MAX_CHUNK_FRAMES
 
 HEARTBEAT_SECONDS = 1.0  # only a message that reaches the codec shows that the client has cancelled
+ROUND_SECONDS = 0.25  # how often a stage does its housekeeping
 IDLE_LIMIT_SECONDS = 120.0  # a stream without even heartbeats has lost its decoder
 
 

@@ -142,10 +142,8 @@ class Playback:
         self.vocoder.release(stream.track)
         self.abort_decoder(stream.id)
 
-    def advance(self) -> None:
-        """Decode one batch, if there is one, and forget streams whose decoder has gone."""
-        if self.vocoder.has_work:
-            self.vocoder.step()
+    def expire(self) -> None:
+        """Forget streams whose decoder has gone."""
         limit = time.monotonic() - IDLE_LIMIT_SECONDS
         for stream in [s for s in self.streams.values() if s.last_message < limit and not s.track.chunks]:
             self.drop(stream)

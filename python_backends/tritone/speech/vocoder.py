@@ -9,15 +9,19 @@ from hashlib import sha256
 from operator import attrgetter
 
 import numpy as np
+import torch
 from cachetools import LRUCache
 from torch import Tensor
 
-from tritone.models.device import upload
+from tritone.models.device import download, upload
+from tritone.models.graphs import Capture, GraphedBySlots
+from tritone.models.stopwatch import Stopwatch
 from tritone.models.streaming.codec import Codec
 from tritone_client.limits import MAX_CHUNK_FRAMES
 
 # A CPU is fastest while the activations of a call stay near its caches.
 FRAMES_PER_CALL = {"cpu": MAX_CHUNK_FRAMES, "cuda": 64 * MAX_CHUNK_FRAMES}
+PIECES = 16, 8, 4, 2, 1  # frames in one call; few sizes mean few graphs and fuller batches
 PRIMED_STATE_BYTES = 256 << 20  # about 50 Qwen3-TTS voices in fp32
 
 
@@ -40,9 +44,16 @@ class Track:
 
 
 class Vocoder:
-    def __init__(self, codec: Codec) -> None:
-        self.codec = codec
-        self.free_slots = list(range(codec.arena.slots))
+    def __init__(self, codec: Codec, capture: Capture | None = None) -> None:
+        self.codec, device = codec, codec.weights.device
+        self.free_slots = list(range(1, codec.arena.slots))  # slot 0 pads the graphs' batches
+        self.widest = {frames: min(FRAMES_PER_CALL[device.type] // frames, len(self.free_slots)) for frames in PIECES}
+        self.calls: dict[int, Callable[[Tensor, Tensor], Tensor]] = dict.fromkeys(PIECES, codec)
+        if capture:
+            for frames, streams in self.widest.items():
+                codes = torch.zeros(streams, frames, codec.codebooks, dtype=torch.long, device=device)
+                self.calls[frames] = GraphedBySlots(codec, codes, capture)
+        self.stopwatch = Stopwatch()
         self.busy: set[Track] = set()  # the tracks that have chunks
         self.primed_states: LRUCache[bytes, list[Tensor]] = LRUCache(
             PRIMED_STATE_BYTES, getsizeof=lambda state: sum(tensor.nbytes for tensor in state)
@@ -50,7 +61,7 @@ class Vocoder:
 
     @property
     def slots_in_use(self) -> int:
-        return self.codec.arena.slots - len(self.free_slots)
+        return self.codec.arena.slots - 1 - len(self.free_slots)
 
     @property
     def has_work(self) -> bool:
@@ -104,14 +115,16 @@ class Vocoder:
                 continue
             if track.slot is None:
                 self.seat(track)
-            frames = frames or min(waiting, MAX_CHUNK_FRAMES)
+            frames = frames or next(size for size in PIECES if size <= waiting)
             batch.append(track)
-            if (len(batch) + 1) * frames > FRAMES_PER_CALL[self.codec.weights.device.type]:
+            if len(batch) == self.widest[frames]:
                 break
         return batch, frames
 
     def decode(self, codes: np.ndarray, slots: np.ndarray) -> np.ndarray:
-        return self.codec(**upload({"codes": codes, "slots": slots}, self.codec.weights.device)).cpu().numpy()
+        staged = upload({"codes": codes, "slots": slots}, self.codec.weights.device)
+        with self.stopwatch:
+            return download(self.calls[codes.shape[1]](staged["codes"], staged["slots"]))
 
     def step(self) -> None:
         batch, frames = self.next_batch()

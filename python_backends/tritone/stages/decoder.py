@@ -18,10 +18,10 @@ from tritone.speech.family import family_of
 from tritone.speech.locate import locate
 from tritone.speech.messages import FOR_DECODER, Abort, Answer, LoadWeights, Start
 from tritone.speech.new_weights import read_new_weights
-from tritone.speech.pacing import HEARTBEAT_SECONDS
+from tritone.speech.pacing import HEARTBEAT_SECONDS, ROUND_SECONDS
 from tritone.stages.stream import Due, Stream
 from tritone.stages.triton import (
-    Gauge,
+    Metric,
     Responder,
     announce,
     file_name,
@@ -41,18 +41,24 @@ class DecoderStage:
             announce(family.NOTICE)
         # A trainer may well overwrite the checkpoint that the server started with.
         source = (TensorCopies if settings.weights_dir else TensorFiles)(checkpoint.folder)
-        model = family.build_frame_model(serving_weights(source), checkpoint.config)
+        self.weights = serving_weights(source, settings.eager, int8=settings.quantize == "int8")
+        model = family.build_frame_model(self.weights, checkpoint.config)
         self.capacity = Capacity.plan(settings, model)
         plan_threads(model.weights.device, settings.threads)
-        self.engine = Engine(model, checkpoint.folder, self.capacity)
+        self.engine = Engine(model, checkpoint.folder, self.capacity, graphs=not settings.eager)
         settle_memory()
         self.streams: dict[str, Stream] = {}
         self.outbox: SimpleQueue[Due | None] = SimpleQueue()
         self.weight_loader = ThreadPoolExecutor(1, "weights")
-        self.slots_used = Gauge(arguments, "slots_used", "Streams that hold a slot")
-        self.waiting = Gauge(arguments, "streams_waiting", "Streams that wait for a slot")
-        self.kv_used = Gauge(arguments, "kv_positions_used", "KV cache positions that streams hold")
-        self.kv_size = Gauge(arguments, "kv_positions", "The size of the KV cache")
+        self.slots_used = Metric(arguments, "slots_used", "Streams that hold a slot")
+        self.waiting = Metric(arguments, "streams_waiting", "Streams that wait for a slot")
+        self.kv_used = Metric(arguments, "kv_positions_used", "KV cache positions that streams hold")
+        self.kv_size = Metric(arguments, "kv_positions", "The size of the KV cache")
+        self.steps = Metric(arguments, "steps_total", "Forward passes")
+        self.model_cpu = Metric(
+            arguments, "model_cpu_seconds_total", "CPU time of the thread that runs the model, inside it"
+        )
+        self.scheduler_cpu = Metric(arguments, "scheduler_cpu_seconds_total", "CPU time of the scheduler's thread")
         self.kv_size.set(self.capacity.kv_positions)
         self.sender = Thread(target=self.send_until_closed, name="sender", daemon=True)
         self.sender.start()
@@ -75,7 +81,9 @@ class DecoderStage:
 
     def load_weights(self, message: LoadWeights, responder: Responder) -> None:
         with responder.failing_alone():
-            model, backbone = read_new_weights(self.checkpoint, self.settings.weights_dir, file_name(message.path))
+            model, backbone = read_new_weights(
+                self.checkpoint, self.weights, self.settings.weights_dir, file_name(message.path)
+            )
             self.engine.replace_weights(model, backbone, message.version)
             del model, backbone
             settle_memory()
@@ -87,15 +95,14 @@ class DecoderStage:
         stream.send(frames, outcome)
 
     def send_until_closed(self) -> None:
-        interval = HEARTBEAT_SECONDS / 4
         next_round = time.monotonic()
         while True:
             with suppress(Empty):
-                if (due := self.outbox.get(timeout=interval)) is None:
+                if (due := self.outbox.get(timeout=ROUND_SECONDS)) is None:
                     return
                 self.send(*due)
             if (now := time.monotonic()) >= next_round:
-                next_round = now + interval
+                next_round = now + ROUND_SECONDS
                 self.send_heartbeats(now)
                 self.report_load()
 
@@ -109,6 +116,9 @@ class DecoderStage:
         self.slots_used.set(load.running)
         self.waiting.set(load.waiting)
         self.kv_used.set(load.kv_positions)
+        self.steps.set(self.engine.scheduler.forward_ct)
+        self.model_cpu.set(self.engine.scheduler.stopwatch.seconds)
+        self.scheduler_cpu.set(max(self.engine.cpu_seconds, self.scheduler_cpu.value))
 
     def finalize(self) -> None:
         self.engine.close()

@@ -109,15 +109,16 @@ class Responder:
             self.fail(TritoneError("INTERNAL", repr(error)))
 
 
-class Gauge:
-    """On Triton's metrics endpoint, labelled with the stage."""
+class Metric:
+    """On Triton's metrics endpoint, labelled with the stage. A name that ends in _total is a counter."""
 
     def __init__(self, arguments: Mapping[str, str], name: str, description: str) -> None:
-        self.family = backend.MetricFamily(f"tritone_{name}", description, backend.MetricFamily.GAUGE)
+        kind = backend.MetricFamily.COUNTER if name.endswith("_total") else backend.MetricFamily.GAUGE
+        self.family = backend.MetricFamily(f"tritone_{name}", description, kind)
         self.metric = self.family.Metric({"model": arguments["model_name"]})
-        self.value = 0
+        self.value = 0.0
 
-    def set(self, value: int) -> None:
+    def set(self, value: float) -> None:
         if value != self.value:  # each update is a round trip to the server's process
+            self.metric.increment(value - self.value)
             self.value = value
-            self.metric.set(value)

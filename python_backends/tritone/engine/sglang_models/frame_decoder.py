@@ -15,6 +15,7 @@ from tritone.engine.cpu import CpuLinearMethod
 from tritone.engine.slots import Prefill, SlotTables
 from tritone.models.frame_model import Verdict
 from tritone.models.linear import Linear
+from tritone.models.stopwatch import Stopwatch
 
 
 class FrameDecoder(nn.Module):
@@ -24,6 +25,7 @@ class FrameDecoder(nn.Module):
         super().__init__()
         self.config = config
         self.model = Qwen3Model(config, prefix="model")
+        self.stopwatch = Stopwatch()
         self.prefill: Prefill  # set before each prefill
         self.step_after_prefill: Callable[[Tensor, Tensor], Tensor] = self.slot_tables.step
 
@@ -50,16 +52,18 @@ class FrameDecoder(nn.Module):
 
     @torch.no_grad()
     def forward(self, input_ids: Tensor, positions: Tensor, forward_batch: Any, **_: Any) -> LogitsProcessorOutput:
+        with self.stopwatch:
+            return LogitsProcessorOutput(next_token_logits=self.verdict_logits(input_ids, positions, forward_batch))
+
+    def verdict_logits(self, input_ids: Tensor, positions: Tensor, forward_batch: Any) -> Tensor:
         tables = self.slot_tables
         if forward_batch.forward_mode.is_decode():
             # This whole branch is SGLang's decode graph. Its only input is the slots.
             slots = forward_batch.req_pool_indices
             hidden = self.model(input_ids, positions, forward_batch, tables.model.embed(tables.rows(slots)))
-            logits = tables.step(hidden, slots)
-        else:
-            hidden = self.model(input_ids, positions, forward_batch, self.prefill.embeddings)
-            logits = self.step_after_prefill(hidden[self.prefill.last_positions], self.prefill.slots)
-        return LogitsProcessorOutput(next_token_logits=logits)
+            return tables.step(hidden, slots)
+        hidden = self.model(input_ids, positions, forward_batch, self.prefill.embeddings)
+        return self.step_after_prefill(hidden[self.prefill.last_positions], self.prefill.slots)
 
 
 @register_model_config_parser("tritone")

@@ -13,7 +13,7 @@ from tritone.models.frame_model import Slots, Verdict, idle_prompt
 from tritone.models.higgs.delay import BEGIN, CODEBOOK_SIZE, CODEBOOKS, DELAY, END, VOCABULARY, undelay
 from tritone.models.linear import Linear
 from tritone.models.prompt import ABSENT, Prompt
-from tritone.models.sampling import gumbel_noise, log_probability, pack_settings, sample
+from tritone.models.sampling import gumbel_noise, pack_settings, pick
 from tritone.models.transformer_shape import TransformerShape
 from tritone.models.weights import Weights
 
@@ -38,6 +38,7 @@ class HiggsFrameModel:
         self.code_table, self.head = weights.place(code_table), Linear(weights, code_table)
         self.codebook = torch.arange(CODEBOOKS, device=weights.device)
         self.code = torch.arange(VOCABULARY, device=weights.device)
+        self.noise, self.pick = weights.compiled(gumbel_noise), weights.compiled(pick)
         self.idle_prompt = idle_prompt(CODEBOOKS)
 
     def backbone_weights(self) -> Iterator[tuple[str, Tensor]]:
@@ -72,13 +73,13 @@ class HiggsFrameModel:
         # Each codebook is a row of the sampler's batch.
         logits = raw.view(-1, VOCABULARY).masked_fill(~self.legal_codes(row, end_row).flatten(0, 1), -torch.inf)
         settings = tables["sampling"][slots][:, None].expand(-1, CODEBOOKS, -1).flatten(0, 1)
-        noise = gumbel_noise(tables["seed"][slots], row, CODEBOOKS * VOCABULARY).view_as(logits)
-        chosen = sample(logits, settings, noise)
+        noise = self.noise(tables["seed"][slots], row, CODEBOOKS * VOCABULARY).view_as(logits)
+        chosen, logprobs = self.pick(logits, settings, noise)
         codes = chosen.view(-1, CODEBOOKS)
 
         end_row = torch.where(codes[:, 0] == END, torch.minimum(end_row, row), end_row)
         tables["row"][slots] = F.pad(codes, (1, 0), value=ABSENT)
-        tables["logprobs"][slots] = log_probability(logits, settings, chosen).view_as(codes)
+        tables["logprobs"][slots] = logprobs.view_as(codes)
         tables["rows_done"][slots], tables["end_row"][slots] = row + 1, end_row
         verdict = torch.full_like(row, Verdict.CONTINUE).masked_fill(row + 1 >= end_row + DELAY, Verdict.LAST)
         return verdict.masked_fill(~raw.sum(1).isfinite(), Verdict.ERROR)

@@ -1,7 +1,7 @@
 """The code predictor: a small transformer that fills in a frame's codebooks after the first, one pass each."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -11,6 +11,15 @@ from tritone.models.linear import Linear, read_linear
 from tritone.models.rope import rope_frequencies, rope_rotation, rotate
 from tritone.models.transformer_shape import TransformerShape
 from tritone.models.weights import Weights
+
+
+class Positions(NamedTuple):
+    """Those of one pass."""
+
+    indices: Tensor
+    cos: Tensor
+    sin: Tensor
+    mask: Tensor  # [positions, codebooks], added to the scores
 
 
 class PredictorLayer:
@@ -28,18 +37,23 @@ class PredictorLayer:
         self.gate_up = Linear(weights, tensors["mlp.gate_up_proj"])
         self.down = Linear(weights, tensors["mlp.down_proj"])
 
-    def __call__(self, x: Tensor, cache: Tensor, start: int, cos: Tensor, sin: Tensor) -> Tensor:
-        """x is [batch, new positions, width]; cache is [2, batch, kv heads, codebooks, head_dim]."""
-        shape, (batch, count, _) = self.shape, x.shape
-        end = start + count
-        qkv = self.qkv(F.rms_norm(x, [shape.width], self.attention_norm, shape.norm_eps))
-        qk, v = qkv.view(batch, count, -1, shape.head_dim).split([shape.heads + shape.kv_heads, shape.kv_heads], 2)
-        qk = rotate(F.rms_norm(qk, [shape.head_dim], None, shape.norm_eps) * self.qk_norm, cos, sin)
-        q, k = qk.transpose(1, 2).split([shape.heads, shape.kv_heads], 1)
-        keys, values = cache[:, :, :, :end]
-        keys[:, :, start:] = k
-        values[:, :, start:] = v.transpose(1, 2)
-        attended = F.scaled_dot_product_attention(q, keys, values, is_causal=start == 0, enable_gqa=True)
+    def __call__(self, x: Tensor, cache: Tensor, positions: Positions) -> Tensor:
+        """x is [batch, new positions, width]; cache is [batch, codebooks, 2 * kv heads, head_dim].
+
+        Attention spans the whole cache under a mask, so that every codebook's pass has the same shapes.
+        """
+        shape = self.shape
+        qkv = self.qkv(F.rms_norm(x, [shape.width], self.attention_norm, shape.norm_eps)).unflatten(
+            2, (-1, shape.head_dim)
+        )
+        qk = qkv[:, :, : -shape.kv_heads]
+        qk.copy_(
+            rotate(F.rms_norm(qk, [shape.head_dim], None, shape.norm_eps) * self.qk_norm, positions.cos, positions.sin)
+        )
+        cache.index_copy_(1, positions.indices, qkv[:, :, shape.heads :])
+        keys, values = cache.transpose(1, 2).chunk(2, 1)
+        queries = qkv[:, :, : shape.heads].transpose(1, 2)
+        attended = F.scaled_dot_product_attention(queries, keys, values, positions.mask, enable_gqa=True)
         x = x + self.out(attended.transpose(1, 2).flatten(2))
         gate, up = self.gate_up(F.rms_norm(x, [shape.width], self.ffn_norm, shape.norm_eps)).chunk(2, -1)
         return x + self.down(F.silu(gate) * up)
@@ -59,21 +73,21 @@ class Predictor:
             for index in range(self.codebooks - 1)
         ]
         frequencies = rope_frequencies(shape.head_dim, shape.rope_theta, weights.device)
-        self.cos, self.sin = rope_rotation(
-            torch.arange(self.codebooks, device=weights.device), frequencies, weights.dtype
-        )
+        causal = weights.place(torch.full((self.codebooks, self.codebooks), -torch.inf).triu(1))
+        indices = [torch.tensor(p, device=weights.device) for p in [[0, 1], *([c] for c in range(2, self.codebooks))]]
+        self.passes = [Positions(i, *rope_rotation(i, frequencies, weights.dtype), causal[i]) for i in indices]
+        self.run_layer = weights.compiled(PredictorLayer.__call__)
 
-    def new_cache(self, batch: int) -> Tensor:
-        return self.norm.new_empty(len(self.layers), 2, batch, self.shape.kv_heads, self.codebooks, self.shape.head_dim)
+    def new_cache(self, batch: int) -> list[Tensor]:
+        size = batch, self.codebooks, 2 * self.shape.kv_heads, self.shape.head_dim
+        return [self.norm.new_zeros(size) for _ in self.layers]
 
-    def __call__(self, x: Tensor, cache: Tensor, codebook: int) -> Tensor:
+    def __call__(self, x: Tensor, cache: list[Tensor], codebook: int) -> Tensor:
         """Logits of one codebook. x holds the code before it, and for codebook 1 the talker's state before that."""
-        start = codebook + 1 - x.shape[1]
-        cos, sin = self.cos[start : codebook + 1], self.sin[start : codebook + 1]
         if self.projection:
             x = self.projection(x)
         for layer, layer_cache in zip(self.layers, cache, strict=True):
-            x = layer(x, layer_cache, start, cos, sin)
+            x = self.run_layer(layer, x, layer_cache, self.passes[codebook - 1])
         return self.heads[codebook - 1](
             F.rms_norm(x[:, -1], [self.shape.width], self.norm, self.shape.norm_eps)
         ).float()

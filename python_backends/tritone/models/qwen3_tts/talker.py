@@ -12,7 +12,7 @@ from tritone.models.frame_model import Slots, Verdict, idle_prompt
 from tritone.models.linear import read_linear
 from tritone.models.prompt import Prompt
 from tritone.models.qwen3_tts.predictor import Predictor
-from tritone.models.sampling import gumbel_noise, log_probability, pack_settings, penalize_repeats, sample
+from tritone.models.sampling import gumbel_noise, pack_settings, penalize_repeats, pick
 from tritone.models.transformer_shape import TransformerShape
 from tritone.models.weights import Weights
 
@@ -51,6 +51,7 @@ class Talker:
         self.predictor = Predictor(weights / "code_predictor", talker["code_predictor_config"], width)
         ids = torch.arange(self.vocabulary, device=weights.device)
         self.is_control, self.is_end = ids >= self.vocabulary - CONTROL_IDS, ids == self.end_code
+        self.noise, self.pick = weights.compiled(gumbel_noise), weights.compiled(pick)
         self.idle_prompt = idle_prompt(self.codebooks)
 
     def backbone_weights(self) -> Iterator[tuple[str, Tensor]]:
@@ -79,23 +80,23 @@ class Talker:
     def step(self, hidden: Tensor, tables: Slots, slots: Tensor) -> Tensor:
         frame, seen = tables["frame"][slots], tables["seen"][slots]
         sizes = [self.vocabulary] + [self.codebook_size] * (self.codebooks - 1)
-        noise = gumbel_noise(tables["seed"][slots], frame, sum(sizes)).split(sizes, 1)
+        noise = self.noise(tables["seed"][slots], frame, sum(sizes)).split(sizes, 1)
 
         logits = self.head(hidden).float()
         checksum = logits.sum(1)  # not finite if any logit of the frame is not
         banned = self.is_control & ~(self.is_end & (frame[:, None] >= MIN_FRAMES))
         logits = penalize_repeats(logits, seen, tables["penalty"][slots]).masked_fill(banned, -torch.inf)
-        settings = tables["first_sampling"][slots]
-        codes = [sample(logits, settings, noise[0])]
-        logprobs = [log_probability(logits, settings, codes[0])]
+        first, logprob = self.pick(logits, tables["first_sampling"][slots], noise[0])
+        codes, logprobs = [first], [logprob]
 
         cache, settings = self.predictor.new_cache(len(slots)), tables["other_sampling"][slots]
         for codebook in range(1, self.codebooks):
             x = F.embedding(codes[-1], self.code_table[self.code_starts[codebook - 1] :])[:, None]
             logits = self.predictor(torch.cat([hidden[:, None], x], 1) if codebook == 1 else x, cache, codebook)
             checksum = checksum + logits.sum(1)
-            codes.append(sample(logits, settings, noise[codebook]))
-            logprobs.append(log_probability(logits, settings, codes[-1]))
+            code, logprob = self.pick(logits, settings, noise[codebook])
+            codes.append(code)
+            logprobs.append(logprob)
 
         # Slot 0 counts up for ever, and overlap scheduling runs one step past a stream's end.
         text = tables["text_queue"][slots, frame.clamp(max=tables["text_queue"].shape[1] - 1)]

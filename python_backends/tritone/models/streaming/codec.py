@@ -22,7 +22,7 @@ class Codec:
     frame_samples: int
     lookahead: int = 0  # the audio is this many frames late; as many frames of -1 bring out its end
 
-    @torch.inference_mode()
+    @torch.no_grad()
     def __call__(self, codes: Tensor, slots: Tensor) -> Tensor:
         """Continue each slot's stream: [batch, frames, codebooks] to [batch, samples] in -1..1."""
         return self.layers(codes.transpose(0, 1), slots)[:, :, 0].T.float().clamp(-1, 1)
