@@ -7,7 +7,7 @@
     .venv/bin/uv run --script scripts/run_official_qwen.py CHECKPOINT CALLS.json RESULTS.npz
 
 CALLS.json maps a name to keyword arguments of the checkpoint's generate_* method, with `frames` for a limit.
-RESULTS.npz gets NAME.codes, NAME.audio and NAME.seconds.
+RESULTS.npz gets NAME.codes, NAME.audio and NAME.seconds; for a batch of texts, the codes and audio of the first.
 """
 
 import json
@@ -49,7 +49,7 @@ def main(checkpoint: str, calls: str, results: str) -> None:
     for name, arguments in json.loads(Path(calls).read_text()).items():
         arguments["max_new_tokens"] = arguments.pop("frames") + 1  # its last token gives no frame
         began = time.perf_counter()
-        (audio,), _ = getattr(wrapper, METHODS[model.tts_model_type])(
+        (audio, *_), _ = getattr(wrapper, METHODS[model.tts_model_type])(
             **arguments, do_sample=False, subtalker_dosample=False
         )
         arrays[f"{name}.seconds"] = time.perf_counter() - began

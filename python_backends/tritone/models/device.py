@@ -30,19 +30,16 @@ def exact_weights(folder: Path) -> Weights:
 
 def upload(arrays: Mapping[str, np.ndarray], device: torch.device) -> dict[str, Tensor]:
     """Move the arrays in one copy from pinned memory, which the host does not wait for."""
-    tensors = {name: torch.from_numpy(np.ascontiguousarray(array)) for name, array in arrays.items()}
-    spans, end = {}, 0
-    for name, tensor in tensors.items():
-        spans[name] = slice(end, end + tensor.nbytes)
-        end += -(-tensor.nbytes // 16) * 16  # keeps every dtype aligned
-
-    def unpack(buffer: Tensor) -> dict[str, Tensor]:
-        return {name: buffer[spans[name]].view(tensor.dtype).view(tensor.shape) for name, tensor in tensors.items()}
-
-    staging = torch.empty(end, dtype=torch.uint8, device="cpu", pin_memory=device.type == "cuda")
-    for name, view in unpack(staging).items():
-        view.copy_(tensors[name])
-    return unpack(staging.to(device, non_blocking=True))
+    starts = np.cumsum([0] + [-(-array.nbytes // 16) * 16 for array in arrays.values()]).tolist()  # all aligned
+    staging = torch.empty(starts[-1], dtype=torch.uint8, device="cpu", pin_memory=device.type == "cuda")
+    memory = staging.numpy()
+    for array, start in zip(arrays.values(), starts, strict=False):
+        memory[start : start + array.nbytes].view(array.dtype)[:] = array.ravel()
+    buffer = staging.to(device, non_blocking=True)
+    return {
+        name: buffer[start : start + array.nbytes].view(getattr(torch, array.dtype.name)).view(array.shape)
+        for (name, array), start in zip(arrays.items(), starts, strict=False)
+    }
 
 
 def download(tensor: Tensor) -> np.ndarray:

@@ -61,9 +61,6 @@ class Playback:
         if isinstance(message, Abort):
             self.mute(stream)
             reply.skip()
-        elif reply.cancelled:
-            self.drop(stream)
-            reply.skip()
         else:
             codes = message.codes
             if stream.codes is not None:
@@ -100,7 +97,7 @@ class Playback:
     def deliver(self, stream: Stream, message: Frames, reply: Reply, samples: np.ndarray) -> None:
         if stream.id not in self.streams:
             return reply.skip()
-        if reply.cancelled:
+        if reply.cancelled:  # asking is a round trip to the server, so it is done once for a chunk
             self.drop(stream)
             return reply.skip()
         if stream.track.failed:
