@@ -1,6 +1,7 @@
 """Loading is strict, and fits the published checkpoints."""
 
 import json
+from dataclasses import replace
 
 import pytest
 import torch
@@ -137,3 +138,15 @@ def test_the_higgs_codec_has_the_published_settings(published):
     for name in ("num_quantizers", "semantic_downsample_factor", "sample_rate", "semantic_sample_rate", "hop_length"):
         assert getattr(ours.config, name) == getattr(expected, name)
     assert ours.config.semantic_model_config.to_diff_dict() == expected.semantic_model_config.to_diff_dict()
+
+
+@pytest.mark.skipif("fbgemm" not in torch.backends.quantized.supported_engines, reason="for x86 CPUs")
+def test_int8_is_close_but_not_exact():
+    generator = torch.Generator().manual_seed(0)
+    # Rows of very different sizes, which one scale for the whole matrix would lose.
+    weight = (torch.randn(96, 512, generator=generator) * torch.logspace(-3, 0, 96)[:, None]).bfloat16()
+    x = torch.randn(64, 512, generator=generator)
+    weights = replace(Wishlist().weights, device=torch.device("cpu"), int8=True)
+    exact = x @ weight.float().T
+    errors = (Linear(weights, weight)(x) - exact).norm(dim=0) / exact.norm(dim=0)
+    assert 0.001 < errors.min() <= errors.max() < 0.04

@@ -97,12 +97,6 @@ class FrameScheduler(Scheduler):
         result.logits_output.auxiliary_device_output = SampledRows(rows, logprobs, self.jobs)
         return result
 
-    def is_disable_overlap_for_batch(self, batch: Any, last_batch: Any) -> bool:
-        """On a CPU launching a step waits for it, so overlap would only hold a first frame back by one."""
-        if self.device == "cpu" and last_batch and last_batch.forward_mode.is_extend():
-            return True
-        return super().is_disable_overlap_for_batch(batch, last_batch)
-
     def spans(self, batch: Any) -> list[Span]:
         jobs = [self.jobs[request.rid] for request in batch.reqs]
         places = zip(jobs, batch.req_pool_indices_cpu.tolist(), batch.prefix_lens, batch.extend_lens, strict=True)
