@@ -35,8 +35,9 @@ def install(folder: Path) -> Path:
 
 def main(url: str = "localhost:8001", model: str = "speech", concurrency: int = 1, requests: int = 20) -> None:
     with tempfile.TemporaryDirectory() as name:
-        binary, export = shutil.which("perf_analyzer") or install(Path(name)), Path(name, "export.json")
+        binary = shutil.which("perf_analyzer") or install(Path(name))
         for target, mode in [(model, ["--streaming"]), (f"{model}_whole", [])]:
+            export = Path(name, f"{target}.json")
             command = [binary, "-m", target, "-i", "grpc", "-u", url, "--async", *mode, "--input-data", INPUTS]
             command += ["--concurrency-range", str(concurrency), "--request-count", str(requests)]
             subprocess.run([*command, "--profile-export-file", export], check=True, stdout=sys.stderr)

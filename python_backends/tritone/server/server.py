@@ -2,11 +2,12 @@
 
 import ipaddress
 import os
+import random
 import socket
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -31,10 +32,14 @@ class Server:
 
 
 def free_ports() -> dict[str, Any]:
-    """Port settings for a server that no one else needs to find."""
-    with ExitStack() as stack:
-        probes = {service: stack.enter_context(socket.create_server(("127.0.0.1", 0))) for service in SERVICES}
-        return {f"{service}_port": probe.getsockname()[1] for service, probe in probes.items()}
+    """Port settings for a server that no one else needs to find.
+
+    Triton binds them only after loading. They are below the range that the kernel hands out, or it could give one
+    to another socket in the meantime.
+    """
+    candidates = random.SystemRandom().sample(range(10_000, 32_768), 100)
+    free = (port for port in candidates if not accepts_connections("127.0.0.1", port))
+    return {f"{service}_port": next(free) for service in SERVICES}
 
 
 def listening_host(settings: ServerSettings) -> ipaddress.IPv4Address:
