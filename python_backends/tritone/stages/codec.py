@@ -22,6 +22,7 @@ from tritone.speech.vocoder import Vocoder
 from tritone.stages.triton import (
     Metric,
     Responder,
+    close_metrics,
     ensemble_name,
     message_input,
     message_tensor,
@@ -86,3 +87,4 @@ class CodecStage:
         self.inbox.put(None)
         self.worker.join()
         self.aborts.shutdown()
+        close_metrics(self)

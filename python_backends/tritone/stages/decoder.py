@@ -24,6 +24,7 @@ from tritone.stages.triton import (
     Metric,
     Responder,
     announce,
+    close_metrics,
     file_name,
     message_input,
     reporting_failure,
@@ -125,3 +126,4 @@ class DecoderStage:
         self.weight_loader.shutdown()
         self.outbox.put(None)
         self.sender.join()
+        close_metrics(self)

@@ -122,3 +122,10 @@ class Metric:
         if value != self.value:  # each update is a round trip to the server's process
             self.metric.increment(value - self.value)
             self.value = value
+
+
+def close_metrics(stage: object) -> None:
+    """For `finalize`: a metric that is still alive when the stub exits crashes it."""
+    for part in vars(stage).values():
+        if isinstance(part, Metric):
+            del part.metric, part.family
