@@ -8,6 +8,7 @@ from threading import Event
 from typing import Any
 from unittest.mock import patch
 
+import psutil
 import torch
 from sglang.srt.managers.io_struct import AbortReq, TokenizedGenerateReqInput
 from sglang.srt.managers.schedule_batch import FINISH_ABORT
@@ -63,7 +64,9 @@ class FrameScheduler(Scheduler):
         server_args.check_server_args()
         publish(server_args, role="scheduler", ranks=SpawnRanks(world_rank=0, dp_rank=None, gpu_id=0))
         ports = PortArgs.init_new(server_args)
-        super().__init__(server_args, ports)
+        # In a container SGLang counts the page cache as used, and reading a checkpoint fills that.
+        with patch("sglang.srt.utils.common.get_free_cpu_memory", lambda: psutil.virtual_memory().available):
+            super().__init__(server_args, ports)
         if self.max_total_num_tokens < arguments["max_total_tokens"]:
             fitting = f"{self.max_total_num_tokens} of the {arguments['max_total_tokens']} KV positions"
             raise MemoryError(f"only {fitting} fit in the free memory; lower --kv-positions")
