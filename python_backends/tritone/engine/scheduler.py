@@ -70,15 +70,19 @@ class FrameScheduler(Scheduler):
         if self.max_total_num_tokens < arguments["max_total_tokens"]:
             fitting = f"{self.max_total_num_tokens} of the {arguments['max_total_tokens']} KV positions"
             raise MemoryError(f"only {fitting} fit in the free memory; lower --kv-positions")
-        # Nothing talks to the sockets or reads the load file, and SGLang would leave both behind.
+        # Nothing talks to the sockets, and SGLang would leave them behind.
         for address in vars(ports).values():
             if str(address).startswith("ipc://"):
                 Path(address.removeprefix("ipc://")).unlink(missing_ok=True)
-        Path(self.load_snapshot_writer.path).unlink()
-        self.load_snapshot_writer = None
         self.stopwatch = self.tp_worker.model_runner.model.stopwatch
         self.sglang_forward = self.tp_worker.forward_batch_generation
         self.tp_worker.forward_batch_generation = self.forward
+
+    def init_ipc_channels(self, port_args: PortArgs) -> None:
+        """Nothing reads the load file in /dev/shm. It goes at once, so that a start that fails leaves none."""
+        super().init_ipc_channels(port_args)
+        Path(self.load_snapshot_writer.path).unlink()
+        self.load_snapshot_writer = None
 
     @torch.no_grad()
     def init_all_cuda_graphs(self) -> None:
