@@ -7,6 +7,7 @@ from tritone_client.errors import TritoneError
 from tritone_client.reference_audio import decode_reference
 
 RATE = 24_000
+MP3 = audio_file(voiced(2), RATE, "mp3", "libmp3lame")
 
 
 @pytest.mark.parametrize(
@@ -36,6 +37,22 @@ def test_any_saved_form_gives_the_same_samples(container, codec, rate, layout, t
     assert np.linalg.norm(samples[start : start + len(middle)] - middle) < tolerance * np.linalg.norm(middle)
 
 
+@pytest.mark.parametrize("tail", [bytes(3000), b"LYRICSBEGINLYR00500" + b"a" * 500 + b"000519LYRICS200"], ids=len)
+def test_an_mp3_may_be_followed_by_padding_or_tags(tail):
+    """FFmpeg then keeps the encoder's own padding, which is less than a frame."""
+    samples, clean = decode_reference(MP3 + tail, RATE), decode_reference(MP3, RATE)
+    np.testing.assert_array_equal(samples[: len(clean)], clean)
+    assert len(samples) - len(clean) < 576
+
+
+def test_joined_mp3_files_are_both_read():
+    assert 4 <= len(decode_reference(MP3 + MP3, RATE)) / RATE < 4.2
+
+
+def test_the_longest_clip_is_taken():
+    assert len(decode_reference(audio_file(voiced(60, rate=11_025), 11_025), RATE)) == 60 * RATE
+
+
 def test_channels_are_averaged():
     left, right = voiced(1.5, 100), voiced(1.5, 230)
     samples = decode_reference(audio_file(np.stack([left, right], 1), layout="stereo"), RATE)
@@ -50,6 +67,9 @@ def test_channels_are_averaged():
         ("not readable", clip(2)[:30]),
         ("shorter than 1 s", clip(0.04)),
         ("longer than 60 s", audio_file(np.zeros(8000 * 600), 8000, "flac", "flac")),
+        ("longer than 60 s", audio_file(voiced(2), 1)),
+        ("cut short after 3.0 s", audio_file(voiced(3), RATE, "flac", "flac")[:-50]),
+        ("changes its sample rate or channels after 2", MP3 + audio_file(voiced(2), 44_100, "mp3", "libmp3lame")),
         ("silent", audio_file(np.zeros(2 * RATE))),
         ("silent", audio_file(np.full(2 * RATE, 0.2))),
         ("not finite", audio_file(np.append(voiced(2), np.nan), codec="pcm_f32le")),
