@@ -93,11 +93,11 @@ def latents_of(client, **fields):
     return dict(np.load(io.BytesIO(client.video(PROMPT, output_format="latents", **fields).data)))
 
 
-def wan_pipeline(folder, seed, prompt=PROMPT, **options):
+def wan_pipeline(folder, seed, prompt=PROMPT, dtype=torch.float32, **options):
     """Latents, and frames from 0 to 255 that are not rounded."""
     from diffusers import WanPipeline
 
-    pipeline, latents = WanPipeline.from_pretrained(folder), {}
+    pipeline, latents = WanPipeline.from_pretrained(folder, dtype={"default": dtype, "vae": torch.float32}), {}
 
     def keep(_pipeline, _step, _timestep, tensors):
         latents["video"] = tensors["latents"].numpy()
@@ -108,7 +108,7 @@ def wan_pipeline(folder, seed, prompt=PROMPT, **options):
     return SimpleNamespace(latents=latents, frames=frames * 255, sigmas={"video": pipeline.scheduler.sigmas.tolist()})
 
 
-def h3_pipeline(folder, seed, num_inference_steps, prompt=PROMPT, **options):
+def h3_pipeline(folder, seed, num_inference_steps, prompt=PROMPT, dtype=torch.float32, **options):
     import diffusers
     import transformers
 
@@ -122,7 +122,9 @@ def h3_pipeline(folder, seed, num_inference_steps, prompt=PROMPT, **options):
         "scheduler": diffusers.MiniMaxH3Scheduler,
         "audio_scheduler": diffusers.MiniMaxH3Scheduler,
     }
-    pipeline.update_components(**{name: kind.from_pretrained(folder / name) for name, kind in classes.items()})
+    for name, kind in classes.items():
+        precision = {"dtype": dtype} if name in ("text_encoder", "transformer") else {}
+        pipeline.update_components(**{name: kind.from_pretrained(folder / name, **precision)})
     # The real one needs torchvision. All that it is asked is which tokens are pictures, and none is.
     pipeline.processor = SimpleNamespace(create_mm_token_type_ids=np.zeros_like)
     generator = torch.Generator().manual_seed(seed)

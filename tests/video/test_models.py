@@ -12,6 +12,7 @@ from tests.video import support
 from tests.video.support import SMALL, assert_same_frames, assert_same_latents, decode, denoise, edited, load
 from tritone.models.checkpoint import CheckpointError
 from tritone.settings import EngineSettings
+from tritone.video import runtime
 from tritone.video.guidance import Guidance
 from tritone.video.plan import Plan
 from tritone.video.recipe import Sparsity, read_recipe
@@ -35,6 +36,36 @@ def test_wan_equals_the_pipeline(folders, name, fields):
     assert ours.sigmas == theirs.sigmas
     assert_same_latents(ours.latents, theirs.latents)
     assert_same_frames(decode(folders(name), ours.latents), theirs.frames)
+
+
+def as_on_a_gpu(monkeypatch):
+    monkeypatch.setattr(runtime.Runtime, "dtype", torch.bfloat16)
+    monkeypatch.setattr(runtime, "OneDnnLinear", torch.nn.Linear)
+
+
+@pytest.mark.parametrize(
+    ("name", "pipeline", "fields"),
+    [
+        ("wan", support.wan_pipeline, SMALL),
+        ("h3", support.h3_pipeline, SMALL | {"width": 32, "height": 32, "num_frames": 124}),
+    ],
+)
+def test_bf16_costs_no_more_accuracy_than_in_the_pipeline(folders, monkeypatch, name, pipeline, fields):
+    exact, theirs = denoise(folders(name), **fields), pipeline(folders(name), dtype=torch.bfloat16, **fields)
+    as_on_a_gpu(monkeypatch)
+    ours = denoise(folders(name), **fields)
+    for modality, latents in exact.latents.items():
+        error, their_error = (np.linalg.norm(run.latents[modality] - latents) for run in (ours, theirs))
+        assert 0.1 * their_error < error < 1.25 * their_error
+
+
+@pytest.mark.parametrize("name", support.FAST_CASES)
+def test_sparse_attention_runs_in_bf16(folders, monkeypatch, name):
+    """Rounding picks other tiles here and there, so most values agree, not all."""
+    as_on_a_gpu(monkeypatch)
+    ours = support.sample(denoise(folders(name), **support.FAST_CASES[name]).latents)
+    for modality, expected in support.recorded(name).items():
+        assert 0 < np.median(abs(ours[modality] - expected)) < 0.02 * expected.std()
 
 
 @pytest.mark.parametrize("name", support.FAST_CASES)
