@@ -44,6 +44,14 @@ def test_a_stored_voice_speaks_everywhere_and_is_never_stale(cloning, base, clon
     assert refusal(cloning.delete(f"{VOICES}/narrator")) == (404, "voice")
 
 
+def test_a_voice_is_made_used_and_deleted_by_the_id_that_openai_would_give(cloning, cloned):
+    voice = cloning.upload("By Id", clip(2), consent="cons_1", type="audio_sample").json()
+    assert (voice["object"], voice["type"], voice["created_at"] > 0) == ("audio.voice", "audio_sample", True)
+    assert codes(cloning, voice={"id": voice["id"]}) == cloned
+    deleted = cloning.delete(f"{VOICES}/{voice['id']}").json()
+    assert (deleted["id"], deleted["object"], deleted["deleted"]) == (voice["id"], "audio.voice.deleted", True)
+
+
 def test_a_voice_stored_in_the_first_format_speaks(cloning, base):
     shutil.copytree(STORED_V1, base.state_dir, dirs_exist_ok=True)
     voice = VoiceStore(str(STORED_V1)).get("zoë")

@@ -42,7 +42,7 @@ def test_a_bad_option_is_refused_by_name(name, value):
     [
         *(("text", text) for text in (b"", b"\xef\xbb\xbf\r\n", "\u200b\u3000\0".encode(), b"\xff")),
         *((name, b"\xc3(") for name in ("voice", "language", "instructions", "ref_text", "options")),
-        ("instructions", b"a" * 2001),
+        ("instructions", b"a" * 4097),
         ("options", b"[1]"),
         ("options", b'{"action": "pause"}'),
         ("options", b"[" * 100_000),

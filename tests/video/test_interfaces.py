@@ -42,9 +42,7 @@ def test_openais_sdk_creates_polls_downloads_lists_and_deletes(gateway, small):
     videos = openai.OpenAI(base_url=f"{gateway.base_url}/v1", api_key="none", http_client=gateway).videos
     extra = {"num_inference_steps": 4, "seed": 1}
     made = [
-        videos.create_and_poll(
-            prompt=PROMPT, model=model, size="96x64", seconds="0.8", extra_body=extra, poll_interval_ms=20
-        )
+        videos.create_and_poll(prompt=PROMPT, model=model, size="96x64", seconds="0.8", extra_body=extra)
         for model in ("sora-2", "video")
     ]
     video = made[0]
@@ -72,6 +70,9 @@ def test_deleting_stops_the_work_and_an_abort_elsewhere_fails_the_video(gateway,
 def test_sync_answers_with_the_file_and_stops_when_its_caller_leaves(gateway, clients, small):
     response = gateway.post(f"{VIDEOS}/sync", data={"prompt": PROMPT, "fps": 16} | SMALL)
     assert (response.content, response.headers["x-seed"]) == (small, "1")
+    saved_on_windows = json.dumps({"prompt": PROMPT} | SMALL).encode("utf-8-sig")
+    response = gateway.post(f"{VIDEOS}/sync", content=saved_on_windows, headers={"Content-Type": "application/json"})
+    assert response.content == small
     with pytest.raises(httpx.ReadTimeout):
         gateway.post(f"{VIDEOS}/sync", json={"prompt": PROMPT} | ENDLESS, timeout=0.5)
     wait_until(lambda: not clients["video"].describe().open_requests, 5)

@@ -4,7 +4,6 @@ from typing import Any, Literal
 
 from fastapi import Request
 from pydantic import ConfigDict, Field
-from pydantic_core import from_json
 
 from tritone_client.errors import invalid
 from tritone_client.request import Name
@@ -54,10 +53,7 @@ async def read_body(request: Request) -> VideoBody:
         async with request.form() as form:
             fields = dict(form)
     else:
-        try:
-            fields = from_json(await request.body())
-        except ValueError as error:
-            raise invalid("body", f"is not JSON: {error}") from None
+        fields = await request.json()
     if not isinstance(fields, dict) or media_type not in (*FORMS, "application/json"):
         raise invalid("body", "must be a form, or a JSON object sent with Content-Type: application/json")
     if fields.get("input_reference"):

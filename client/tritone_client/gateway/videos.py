@@ -9,12 +9,13 @@ from fastapi.responses import FileResponse, StreamingResponse
 
 from tritone_client.errors import TritoneError, invalid
 from tritone_client.gateway.backend import Backend, BackendOf
+from tritone_client.gateway.bodies import JsonRoute
 from tritone_client.gateway.video_body import FORMS, VideoBody, read_body
 from tritone_client.gateway.video_library import VideoLibrary
 from tritone_client.video import Video
 from tritone_client.video_description import VideoDescription
 
-router = APIRouter(prefix="/v1/videos", tags=["video"])
+router = APIRouter(prefix="/v1/videos", tags=["video"], route_class=JsonRoute)
 CONTENT = {kind: {"schema": VideoBody.model_json_schema()} for kind in ("application/json", *FORMS)}
 TAKES_BODY = {"requestBody": {"required": True, "content": CONTENT}}
 GIVES_FILE: dict[str, Any] = {"response_class": Response, "responses": {200: {"content": {"video/mp4": {}}}}}
@@ -71,7 +72,7 @@ async def with_data(pieces: AsyncGenerator[Video, None]) -> AsyncGenerator[Video
 async def list_videos(
     library: Library,
     after: str | None = None,
-    limit: Annotated[int, Query(ge=1, le=100)] = 20,
+    limit: Annotated[int, Query(ge=0, le=100)] = 20,
     order: Literal["asc", "desc"] = "desc",
 ) -> dict[str, Any]:
     ids = list(library.videos)[:: 1 if order == "asc" else -1]
@@ -84,8 +85,9 @@ async def list_videos(
 
 
 @router.get("/{video_id}")
-async def get_video(video_id: str, library: Library) -> dict[str, Any]:
+async def get_video(video_id: str, library: Library, response: Response) -> dict[str, Any]:
     """Its status and progress."""
+    response.headers["OpenAI-Poll-After-Ms"] = "100"  # or their SDKs look once a second
     return library[video_id].entry()
 
 

@@ -19,7 +19,8 @@ Text = Annotated[str | None, Form()]
 
 def entry(voice: VoiceRecord) -> dict[str, Any]:
     fields = voice.model_dump(include={"name", "consent", "created_at", "ref_text"})
-    return fields | {"speaker_description": voice.description}
+    as_openai = {"id": voice.name, "object": "audio.voice", "type": "audio_sample"}
+    return as_openai | fields | {"speaker_description": voice.description}
 
 
 @router.get("")
@@ -71,4 +72,5 @@ async def upload_voice(
 @router.delete("/{name}")
 async def delete_voice(name: str, backend: BackendOf) -> dict[str, Any]:
     await asyncio.to_thread(backend.store.delete, name)
-    return {"success": True, "message": f"Deleted {name}"}
+    as_openai = {"id": name, "object": "audio.voice.deleted", "deleted": True}
+    return as_openai | {"success": True, "message": f"Deleted {name}"}
