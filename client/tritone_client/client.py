@@ -20,6 +20,7 @@ from tritone_client.transport import Channel, Transport
 from tritone_client.video import Video, video_pieces
 from tritone_client.video_description import VideoDescription
 from tritone_client.video_request import VideoRequest
+from tritone_client.wire import split_url
 
 Text = str | Iterable[str] | AsyncIterable[str]
 Result = TypeVar("Result")
@@ -29,8 +30,8 @@ STAGES = "codec", "denoise"  # an ensemble is Tritone's if it has one of these b
 class AsyncClient:
     def __init__(self, url: str = "127.0.0.1:8001", model: str = "speech") -> None:
         """url is Triton's HOST:GRPC_PORT. A /NAME after it names the model."""
-        address, _, named = url.partition("/")
-        self.transport = Transport(Channel(address), named or model)
+        address, model = split_url(url, model)
+        self.transport = Transport(Channel(address), model)
         self.readings: dict[str, Reading] = {}
 
     @property

@@ -1,4 +1,7 @@
-"""One request at a time over a blocking gRPC channel: for threads, scripts and load generators."""
+"""One Triton request exactly as given, read by the calling thread: for probes, load generators and `speech_whole`.
+
+The client adds long and live text, and needs an event loop for that.
+"""
 
 from collections.abc import Generator, Iterator
 from typing import Any, Self
@@ -10,22 +13,16 @@ from tritone_client.description import Description
 from tritone_client.errors import TritoneError
 from tritone_client.request import AbortAction, ControlRequest, DescribeAction, LoadWeightsAction, SpeechRequest
 from tritone_client.speech import Chunk
-from tritone_client.wire import CHANNEL_OPTIONS, CUT_OFF, Outputs, decode, encode
+from tritone_client.wire import CHANNEL_OPTIONS, CUT_OFF, Outputs, as_error, decode, encode, split_url
 
 
 class Connection:
     """Streams end in band and are read to their end: a gRPC cancel at the wrong moment can crash Triton 2.51."""
 
     def __init__(self, url: str, model: str = "speech") -> None:
-        self.model = model
-        self.channel = grpc.insecure_channel(url, CHANNEL_OPTIONS)
+        address, self.model = split_url(url, model)
+        self.channel = grpc.insecure_channel(address, CHANNEL_OPTIONS)
         self.stub = service_pb2_grpc.GRPCInferenceServiceStub(self.channel)
-
-    @classmethod
-    def at(cls, url: str) -> Self:
-        """HOST:GRPC_PORT, then optionally /NAME for another ensemble than speech."""
-        address, _, model = url.partition("/")
-        return cls(address, model or "speech")
 
     def __enter__(self) -> Self:
         return self
@@ -49,7 +46,7 @@ class Connection:
                 if response.infer_response.outputs:
                     yield decode(response.infer_response)
         except grpc.RpcError as failure:
-            raise TritoneError(failure.code().name, failure.details()) from None
+            raise as_error(failure) from None
 
     def abort(self, stream_id: str) -> None:
         list(self.responses(ControlRequest(options=AbortAction(id=stream_id))))

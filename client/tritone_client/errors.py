@@ -1,7 +1,8 @@
 """Triton passes errors on as bare strings, so the message begins with its code."""
 
 import re
-from typing import Self
+from collections.abc import Mapping
+from typing import Any, Self
 
 CODES = "INVALID_ARGUMENT|PERMISSION_DENIED|UNAVAILABLE|DEADLINE_EXCEEDED|INTERNAL"
 
@@ -25,3 +26,9 @@ class TritoneError(Exception):
 
 def invalid(field: str, problem: str) -> TritoneError:
     return TritoneError("INVALID_ARGUMENT", f"{field}: {problem}")
+
+
+def in_words(problem: Mapping[str, Any]) -> str:
+    """One of pydantic's errors, to follow the field's name."""
+    unknown = problem["type"] == "extra_forbidden"
+    return "is not a known field" if unknown else problem["msg"].removeprefix("Value error, ")

@@ -20,7 +20,7 @@ from pydantic import (
 from pydantic_core import from_json
 
 from tritone_client import limits
-from tritone_client.errors import invalid
+from tritone_client.errors import in_words, invalid
 
 Task = Literal["base", "custom_voice", "voice_design"]
 TASKS: dict[str, Task] = {"base": "base", "customvoice": "custom_voice", "voicedesign": "voice_design"}
@@ -63,8 +63,17 @@ class Schema(BaseModel):
             return cls.model_validate(fields)
         except ValidationError as error:
             first = error.errors(include_input=False)[0]
-            problem = "is not a known field" if first["type"] == "extra_forbidden" else first["msg"]
-            raise invalid(".".join(map(str, first["loc"]))[:100], problem.removeprefix("Value error, ")) from None
+            raise invalid(".".join(map(str, first["loc"]))[:100], in_words(first)) from None
+
+
+class Request(Schema):
+    """Each field is an input of an ensemble."""
+
+    options: Schema
+
+    def tensors(self) -> dict[str, bytes]:
+        fields = self.model_dump(exclude_none=True) | {"options": self.options.model_dump_json(exclude_defaults=True)}
+        return {name: value.encode() if isinstance(value, str) else value for name, value in fields.items()}
 
 
 class Options(Schema):
@@ -110,7 +119,7 @@ class Options(Schema):
         return self.split_granularity or ("none" if self.max_new_tokens or self.wants_trace else None)
 
 
-class SpeechRequest(Schema):
+class SpeechRequest(Request):
     options: Options = Options()
     text: Text = Field("", validate_default=True)
     voice: Name | None = Field(None, validation_alias=AliasChoices("voice", "speaker"))
@@ -145,11 +154,6 @@ class SpeechRequest(Schema):
     @property
     def names_a_voice(self) -> bool:
         return self.voice is not None and self.voice.lower() != "default"
-
-    def tensors(self) -> dict[str, bytes]:
-        """The ensemble's inputs."""
-        fields = self.model_dump(exclude_none=True) | {"options": self.options.model_dump_json(exclude_defaults=True)}
-        return {name: value.encode() if isinstance(value, str) else value for name, value in fields.items()}
 
 
 class AbortAction(Schema):

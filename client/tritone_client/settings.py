@@ -1,6 +1,7 @@
 """The settings of the parts that need no torch. Each is a flag of `tritone` and a TRITONE_* variable."""
 
 import ipaddress
+import socket
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, DirectoryPath, Field, NonNegativeFloat
@@ -27,6 +28,10 @@ def is_loopback(host: str) -> bool:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
         return host == "localhost"
+
+
+def family_of(host: str) -> socket.AddressFamily:
+    return socket.AF_INET6 if ":" in host else socket.AF_INET
 
 
 Several = Annotated[list[str], NoDecode, BeforeValidator(listed)]

@@ -11,11 +11,10 @@ from tritonclient.grpc import service_pb2, service_pb2_grpc
 
 from tritone_client.errors import TritoneError
 from tritone_client.request import AbortAction, ControlRequest
-from tritone_client.wire import CHANNEL_OPTIONS, CUT_OFF, Outputs, decode, encode
+from tritone_client.wire import CHANNEL_OPTIONS, Outputs, as_error, decode, encode
 
 CONTROL = "control"  # the request id that tells a control request's responses from the stream's
 CLOSING_SECONDS = 5
-WRITE_FAILED = "Internal error from Core"  # grpc.aio puts this in place of the status of a stream that broke in a write
 
 
 class Channel:
@@ -28,7 +27,7 @@ class Channel:
         try:
             index = await self.stub.RepositoryIndex(service_pb2.RepositoryIndexRequest(ready=True))
         except grpc.RpcError as failure:
-            raise TritoneError(failure.code().name, failure.details()) from None
+            raise as_error(failure) from None
         return {model.name for model in index.models}
 
     async def close(self) -> None:
@@ -113,10 +112,7 @@ class Call:
                 elif response.infer_response.id != CONTROL:
                     self.receive(response.infer_response)
         except grpc.RpcError as failure:
-            if failure.details() == WRITE_FAILED:
-                self.fail(TritoneError("UNAVAILABLE", CUT_OFF))
-            else:
-                self.fail(TritoneError(failure.code().name, failure.details()))
+            self.fail(as_error(failure))
         except Exception as error:
             self.fail(error)
         finally:

@@ -6,7 +6,16 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, ConfigDict, Field, StringConstraints
 
 from tritone_client import limits
-from tritone_client.request import AbortAction, DescribeAction, OptionalText, Schema, is_blank, read_options, tidy
+from tritone_client.request import (
+    AbortAction,
+    DescribeAction,
+    OptionalText,
+    Request,
+    Schema,
+    is_blank,
+    read_options,
+    tidy,
+)
 
 Prompt = Annotated[str, StringConstraints(max_length=limits.MAX_PROMPT_CHARACTERS)]
 Side = Annotated[int, Field(ge=1, le=limits.MAX_VIDEO_SIDE)]
@@ -36,7 +45,7 @@ class VideoOptions(Schema):
     output_format: OutputFormat = "mp4"
 
 
-class VideoRequest(Schema):
+class VideoRequest(Request):
     prompt: Annotated[Prompt, AfterValidator(tidy), AfterValidator(refuse_blank)] = Field("", validate_default=True)
     negative_prompt: Annotated[Prompt, OptionalText] | None = None
     options: VideoOptions = VideoOptions()
@@ -46,11 +55,6 @@ class VideoRequest(Schema):
         """None leaves an option out."""
         given = {name: value for name, value in options.items() if value is not None}
         return cls.checked({"prompt": prompt, "negative_prompt": negative_prompt, "options": given})
-
-    def tensors(self) -> dict[str, bytes]:
-        """The ensemble's inputs."""
-        fields = self.model_dump(exclude_none=True) | {"options": self.options.model_dump_json(exclude_defaults=True)}
-        return {name: value.encode() for name, value in fields.items()}
 
 
 class VideoControl(Schema):

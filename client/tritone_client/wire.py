@@ -3,9 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
+import grpc
 import numpy as np
 from tritonclient.grpc import service_pb2
 from tritonclient.utils import deserialize_bytes_tensor, triton_to_np_dtype
+
+from tritone_client.errors import TritoneError
 
 Outputs = dict[str, np.ndarray]
 
@@ -19,6 +22,20 @@ CHANNEL_OPTIONS = [
     ("grpc.max_reconnect_backoff_ms", 250),
 ]
 CUT_OFF = "the server closed the stream before its end"
+
+WRITE_FAILED = "Internal error from Core"  # grpc.aio puts this in place of the status of a stream that broke in a write
+
+
+def split_url(url: str, model: str) -> tuple[str, str]:
+    """Of HOST:GRPC_PORT, then optionally /NAME for another ensemble than `model`."""
+    address, _, named = url.partition("/")
+    return address, named or model
+
+
+def as_error(failure: grpc.RpcError) -> TritoneError:
+    if failure.details() == WRITE_FAILED:
+        return TritoneError("UNAVAILABLE", CUT_OFF)
+    return TritoneError(failure.code().name, failure.details())
 
 
 def encode(model: str, tensors: Mapping[str, bytes], request_id: str = "") -> Any:

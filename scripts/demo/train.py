@@ -19,7 +19,8 @@ from safetensors.torch import save_file
 from torch import Tensor, nn
 from transformers import Qwen3Config, Qwen3Model
 
-from tritone.speech.qwen3_tts.layout import Layout, Script
+from tritone.speech.persona import Persona
+from tritone.speech.qwen3_tts.layout import Layout
 from tritone.synthetic import qwen3_tts_files as files
 
 HERE = Path(__file__).parent
@@ -73,7 +74,8 @@ def make_example(layout: Layout, length: int) -> Example:
     words = random.choices(pool, k=length)
     language = random.choice([None, files.LANGUAGES["english"]])
     text = "".join(f" {word}" for word in words)
-    prompt, queue = layout.lay_out(Script(text, random.random() < 0.5, language, SPEAKERS[voice]))
+    persona = Persona(language_id=language, speaker_id=SPEAKERS[voice], whole_text=random.random() < 0.5)
+    prompt, queue = layout.lay_out(persona, text)
 
     frames, next_words = [], [IGNORED] * len(prompt)
     for place, word in enumerate(words):

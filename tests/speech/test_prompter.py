@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,7 +14,8 @@ from tests.support.prompts import load_caster, load_prompter, prompt_of
 from tests.support.server import request
 from tritone.models.prompt import VECTOR
 from tritone.speech.locate import locate
-from tritone.speech.qwen3_tts.layout import Layout, Script
+from tritone.speech.persona import Persona
+from tritone.speech.qwen3_tts.layout import Layout
 from tritone_client.errors import TritoneError
 
 CLIP = clip(1.5)
@@ -95,15 +97,16 @@ def real_folder(published, tmp_path_factory):
 def test_prompts_have_the_lengths_recorded_on_real_checkpoints(published, real_folder):
     golden = published / "golden_qwen3_tts"
     text, transcript = ((golden / name).read_text().strip() for name in ("prompt.txt", "freeman.txt"))
-    scripts = {
-        "customvoice": Script(text, True, 2050, speaker_id=3065),
-        "tts": Script(text, True, 2050, instructions="male, young adult, moderate pitch"),
-        "clone": Script(text, False, 2050, VECTOR, ref_text=transcript, ref_codes=np.zeros((215, 16), int)),
+    cloned = Persona(language_id=2050, speaker_id=VECTOR, whole_text=False)
+    personas = {
+        "customvoice": Persona(language_id=2050, speaker_id=3065),
+        "tts": Persona(language_id=2050, instructions="male, young adult, moderate pitch"),
+        "clone": replace(cloned, ref_text=transcript, ref_codes=np.zeros((215, 16), int)),
     }
     recorded, layout = json.loads((golden / "real_weights.json").read_text())["cases"], Layout(real_folder)
-    for name, script in scripts.items():
-        assert len(layout.lay_out(script)[0]) == recorded[name]["prompt_rows"]
-    assert len(layout.lay_out(Script(text, False, 2050, VECTOR))[0]) == 10
+    for name, persona in personas.items():
+        assert len(layout.lay_out(persona, text)[0]) == recorded[name]["prompt_rows"]
+    assert len(layout.lay_out(cloned, text)[0]) == 10
 
 
 def test_tokens_are_those_that_the_official_template_leaves(real_folder):
@@ -115,7 +118,7 @@ def test_tokens_are_those_that_the_official_template_leaves(real_folder):
     )
     def check(text):
         wrapped = f"<|im_start|>user\n{text}<|im_end|>\n<|im_start|>assistant\n"
-        assert layout.header(Script(text, True, instructions=text))[:, 0].tolist() == reference.encode(wrapped)
+        assert layout.header(Persona(instructions=text))[:, 0].tolist() == reference.encode(wrapped)
         wrapped = f"<|im_start|>assistant\n{text}<|im_end|>\n<|im_start|>assistant\n"
         assert layout.tokens(text) == reference.encode(wrapped)[3:-5]
 

@@ -53,7 +53,7 @@ def drive(load: Load, start: Any) -> tuple[list[Heard], float]:
             return Heard(error=str(error))
 
     with (
-        Connection.at(load.url) as connection,
+        Connection(load.url) as connection,
         ThreadPoolExecutor(len(load.texts) if load.rate else load.streams) as pool,
     ):
         start.wait()

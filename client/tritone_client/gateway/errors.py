@@ -10,7 +10,7 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
-from tritone_client.errors import TritoneError, invalid
+from tritone_client.errors import TritoneError, in_words, invalid
 
 STATUSES = {
     "INVALID_ARGUMENT": 400,
@@ -58,12 +58,9 @@ def error_response(error: TritoneError) -> Response:
 def first_problem(problems: Sequence[Any]) -> TritoneError:
     problem = problems[0]
     field = ".".join(map(str, problem["loc"][1:]))[:100]
-    if problem["type"] == "json_invalid":
-        return invalid("body", f"is not JSON: {problem['ctx']['error']} at character {field}")
     if not field and problem["type"] != "value_error":
         return invalid("body", "must be a JSON object, sent with Content-Type: application/json")
-    message = "is not a known field" if problem["type"] == "extra_forbidden" else problem["msg"]
-    return invalid(field or "body", message.removeprefix("Value error, "))
+    return invalid(field or "body", in_words(problem))
 
 
 def handle_errors(app: FastAPI) -> None:

@@ -14,7 +14,7 @@ from tritone_client.client import AsyncClient
 from tritone_client.gateway.app import create_app
 from tritone_client.gateway.backend import Backend
 from tritone_client.limits import MAX_SOCKET_MESSAGE_BYTES
-from tritone_client.settings import GatewaySettings
+from tritone_client.settings import GatewaySettings, family_of
 
 
 class DrainingServer(uvicorn.Server):
@@ -47,8 +47,7 @@ class DrainingServer(uvicorn.Server):
 
 def run_gateway(settings: GatewaySettings, url: str) -> None:
     settings.check_exposure()
-    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
-    listener = socket.create_server((settings.host, settings.port), family=family, backlog=2048)
+    listener = socket.create_server((settings.host, settings.port), family=family_of(settings.host), backlog=2048)
     for ending in (signal.SIGTERM, signal.SIGINT):
         signal.signal(ending, lambda *_: None)  # uvicorn raises it again after the drain; the exit is to be clean
 

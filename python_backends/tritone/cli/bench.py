@@ -62,7 +62,7 @@ def bench(
         summaries.append(report.Summary.of(rate or streams, heard, seconds))
         return summaries[-1]
 
-    with Connection.at(url) as connection:
+    with Connection(url) as connection:
         list(connection.stream(request))  # warms the voice up, and fails early on a request that cannot work
     most = None
     if search:

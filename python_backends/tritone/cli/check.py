@@ -44,14 +44,14 @@ def check(
     texts, alone = sentences(seed=0)[:streams], min(streams, 4)
     inputs = {"voice": voice, "instructions": instructions, "ref_text": ref_text, "options": options}
     request = flags.build_request(ref_audio, text=texts[0], **inputs)
-    with server_url(settings) as url, Connection.at(url) as connection:
+    with server_url(settings) as url, Connection(url) as connection:
         tuned = trial.greedy_traces(connection, request, texts[:5])
         runs = {
             "Alone": trial.speak_all(connection, request, texts[:alone], streams=1),
             f"{streams} streams": trial.speak_all(connection, request, texts, streams),
         }
     untuned = settings.model_copy(update={"eager": True, "quantize": None})
-    with server_url(untuned) as url, Connection.at(url) as connection:
+    with server_url(untuned) as url, Connection(url) as connection:
         plain = trial.greedy_traces(connection, request, texts[:5])
 
     gaps = [gap for pair in zip(tuned, plain, strict=True) for gap in trial.logprob_gaps(*pair)]

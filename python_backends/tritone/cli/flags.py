@@ -9,6 +9,8 @@ import typer
 from pydantic import ValidationError
 from pydantic_settings import BaseSettings
 
+from tritone_client.errors import in_words
+
 Command = Callable[..., None]
 
 
@@ -23,8 +25,7 @@ def with_settings(schema: type[BaseSettings]) -> Callable[[Command], Command]:
                 settings = schema(**{name: value for name, value in flags.items() if value is not None})
             except ValidationError as error:
                 first = error.errors()[0]
-                problem = first["msg"].removeprefix("Value error, ")
-                raise typer.BadParameter(problem, param_hint=f"--{first['loc'][0]}".replace("_", "-")) from None
+                raise typer.BadParameter(in_words(first), param_hint=f"--{first['loc'][0]}".replace("_", "-")) from None
             command(settings=settings, **arguments)
 
         parameters = [p for p in inspect.signature(command).parameters.values() if p.name != "settings"]

@@ -9,7 +9,7 @@ import typer
 from tritone_client.request import SpeechRequest, parse_tensors
 
 Url = Annotated[str | None, typer.Option(help="HOST:GRPC_PORT[/NAME] of a running server. Without it, one is started.")]
-Voice = Annotated[str | None, typer.Option(help="A preset voice.")]
+Voice = Annotated[str | None, typer.Option(help="A preset or a stored voice.")]
 Language = Annotated[str | None, typer.Option(help="Such as english. Default: auto.")]
 Instructions = Annotated[str | None, typer.Option(help="How to speak, or the voice to design.")]
 RefAudio = Annotated[Path | None, typer.Option(exists=True, dir_okay=False, help="A clip to clone.")]
@@ -23,6 +23,11 @@ def build_request(ref_audio: Path | None, **inputs: str | None) -> SpeechRequest
     if not isinstance(request, SpeechRequest):
         raise typer.BadParameter("an action is not an option of speech", param_hint="--options")
     return request
+
+
+def refuse_model_beside_url(context: typer.Context) -> None:
+    if context.params["url"] and context.params["model"]:
+        raise typer.BadParameter("cannot be used with --url: that server has its model", param_hint="--model")
 
 
 def writable(path: Path | None) -> Path | None:

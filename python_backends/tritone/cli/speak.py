@@ -42,8 +42,7 @@ def speak(
     from tritone_client.encoding import FORMATS
     from tritone_client.recording.subtitles import SUFFIXES
 
-    if url and context.params["model"]:
-        raise typer.BadParameter("cannot be used with --url: that server has its model", param_hint="--model")
+    flags.refuse_model_beside_url(context)
     path = Path(output)
     to_folder = output.endswith("/") or path.is_dir()
     to_stream = output == "-" or (path.exists() and not to_folder and not path.is_file())

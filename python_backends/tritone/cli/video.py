@@ -46,8 +46,7 @@ def video(
     from tritone_client.client import Client  # slow to import, and --help has no use for it
     from tritone_client.recording.files import replacing
 
-    if url and context.params["model"]:
-        raise typer.BadParameter("cannot be used with --url: that server has its model", param_hint="--model")
+    flags.refuse_model_beside_url(context)
     if not isinstance(given := read_options({"options": os.fsencode(options or "")}), dict):
         raise typer.BadParameter("must be a JSON object", param_hint="--options")
     given |= {name: value for name in VideoOptions.model_fields if (value := context.params.get(name)) is not None}

@@ -13,6 +13,10 @@ def plan_threads(device: torch.device, threads: int | None) -> None:
     torch.set_num_threads(threads or (1 if device.type == "cuda" else torch.get_num_threads()))
 
 
+def trim_heap() -> None:
+    ctypes.CDLL(None).malloc_trim(0)
+
+
 def settle_memory() -> None:
     """After loading: return its threads and temporaries to the system, and from then on reuse freed memory.
 
@@ -20,7 +24,7 @@ def settle_memory() -> None:
     By default glibc unmaps each large activation, so that every layer pays to fault its pages in again.
     """
     ctypes.CDLL("libgomp.so.1").omp_pause_resource_all(OMP_PAUSE_SOFT)  # the calling thread's team
+    trim_heap()
     libc = ctypes.CDLL(None)
-    libc.malloc_trim(0)
     libc.mallopt(M_MMAP_THRESHOLD, 32 << 20)  # the most that it accepts
     libc.mallopt(M_TOP_PAD, 64 << 20)

@@ -8,12 +8,9 @@ from typing import Any
 
 from tritone.server.errors import ServerError
 from tritone.settings import ServerSettings
+from tritone_client.settings import family_of
 
 SERVICES = "http", "grpc", "metrics"
-
-
-def family_of(host: str) -> socket.AddressFamily:
-    return socket.AF_INET6 if ":" in host else socket.AF_INET
 
 
 def accepts_connections(host: str, port: int) -> bool:

@@ -2,15 +2,14 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Literal
 
-from pydantic import BeforeValidator, DirectoryPath, Field, NonNegativeInt, PositiveFloat, PositiveInt
-from pydantic_settings import NoDecode
+from pydantic import DirectoryPath, Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from tritone.settings.diagnostics import DiagnosticSettings
 from tritone.settings.video import VideoSettings
 from tritone_client.errors import invalid
-from tritone_client.settings import GatewaySettings, StoreSettings, listed
+from tritone_client.settings import GatewaySettings, Several, StoreSettings, listed
 
 DEFAULT_CHECKPOINT = "Qwen/Qwen3-TTS-12Hz-1.7B-CustomVoice"
 STREAMS = {"cpu": 32, "cuda": 128}
@@ -62,7 +61,7 @@ class StageSettings(EngineSettings):
 
 
 class LaunchSettings(EngineSettings):
-    model: Annotated[list[str], NoDecode, BeforeValidator(listed)] = Field(
+    model: Several = Field(
         [DEFAULT_CHECKPOINT], description="[NAME=]CHECKPOINT: a hub name with an optional @revision, a folder, or demo."
     )
     tritonserver: Path | None = Field(None, description="A tritonserver binary to run instead of the bundled one.")

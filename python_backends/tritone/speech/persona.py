@@ -4,15 +4,15 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from tritone.models.prompt import Sampling
+from tritone.models.prompt import GREEDY, Sampling
 
 
 @dataclass(frozen=True)
 class Persona:
     """All that a prompt needs but the text and the seed. It is made once for a request."""
 
-    first_codebook: Sampling
-    other_codebooks: Sampling
+    first_codebook: Sampling = GREEDY
+    other_codebooks: Sampling = GREEDY
     repetition_penalty: float = 1
     language_id: int | None = None
     speaker_id: int | None = None  # VECTOR for a cloned voice

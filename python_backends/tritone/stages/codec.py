@@ -2,12 +2,9 @@
 
 import time
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import Any
-
-import triton_python_backend_utils as backend
 
 from tritone.models.cpu import plan_threads, settle_memory
 from tritone.models.graphs import cuda_graph_capture
@@ -24,8 +21,8 @@ from tritone.stages.device import claim_device
 from tritone.stages.heap import Heap
 from tritone.stages.metrics import close_metrics
 from tritone.stages.triton import (
+    Neighbours,
     Responder,
-    ensemble_name,
     initializing,
     message_input,
     message_tensor,
@@ -45,9 +42,8 @@ class CodecStage:
         self.vocoder = Vocoder(codec, cuda_graph_capture() if device.type == "cuda" and not settings.eager else None)
         self.vocoder.warm_up()
         settle_memory()
-        self.decoder_name, self.open_limit = f"{ensemble_name(arguments)}_decoder", settings.open_limit(device.type)
-        self.aborts = ThreadPoolExecutor(1, "aborts")
-        self.metrics = CodecMetrics(arguments, ensemble_name(arguments))
+        self.open_limit, self.neighbours = settings.open_limit(device.type), Neighbours(arguments)
+        self.metrics = CodecMetrics(arguments)
         self.playback = Playback(self.vocoder, self.abort_decoder, self.metrics.record)
         self.inbox: SimpleQueue[tuple[CodecMessage, Responder] | None] = SimpleQueue()
         self.worker = start_worker(self.work_until_closed, "codec")
@@ -99,13 +95,10 @@ class CodecStage:
 
     def abort_decoder(self, stream_id: str) -> None:
         """Triton shows a cancellation only to the last stage, so this one tells the decoder."""
-        request = backend.InferenceRequest(
-            model_name=self.decoder_name, inputs=[message_tensor(Abort(stream_id))], requested_output_names=["message"]
-        )
-        self.aborts.submit(lambda: list(request.exec(decoupled=True)))
+        self.neighbours.tell("decoder", message_tensor(Abort(stream_id)))
 
     def finalize(self) -> None:
         self.inbox.put(None)
         self.worker.join()
-        self.aborts.shutdown()
+        self.neighbours.close()
         close_metrics()

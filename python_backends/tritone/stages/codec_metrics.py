@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from tritone.speech.playback import Playback, Stream
 from tritone.stages.metrics import Histogram, Metric, outcome_counter
-from tritone.stages.triton import log_request
+from tritone.stages.triton import ensemble_name, log_request
 
 OUTCOMES = "stop", "length", "loop", "abort", "error", "deadline", "refused"
 LATENCIES = 0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.25, 0.5, 1, 2, 5, 10, 30
@@ -15,17 +15,16 @@ FACTORS = 0.01, 0.025, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1, 1.5, 3, 10
 class CodecMetrics:
     """Each update is a round trip to the server, so they are gathered and made a few times a second."""
 
-    def __init__(self, arguments: Mapping[str, str], ensemble: str) -> None:
-        self.ensemble, self.ended = ensemble, list[tuple[Stream, str]]()
+    def __init__(self, arguments: Mapping[str, str]) -> None:
+        self.ensemble, self.ended = ensemble_name(arguments), list[tuple[Stream, str]]()
         self.outcomes = {outcome: outcome_counter(arguments, outcome) for outcome in OUTCOMES}
-        self.first_audio = Histogram(arguments, "first_audio_seconds", "From a request to its first audio", LATENCIES)
-        self.real_time_factor = Histogram(arguments, "real_time_factor", "A request's time over its audio's", FACTORS)
-        self.underruns = Metric(arguments, "underruns_total", "Chunks that came after the earlier ones had played")
-        self.audio = Metric(arguments, "audio_seconds_total", "Audio sent")
-        self.open = Metric(arguments, "requests_open", "Requests that have not ended")
-        self.slots_used = Metric(arguments, "slots_used", "Streams that hold a slot")
-        model_cpu = "CPU time of the thread that runs the model, inside it"
-        self.model_cpu = Metric(arguments, "model_cpu_seconds_total", model_cpu)
+        self.first_audio = Histogram(arguments, "first_audio_seconds", LATENCIES)
+        self.real_time_factor = Histogram(arguments, "real_time_factor", FACTORS)
+        self.underruns = Metric(arguments, "underruns_total")
+        self.audio = Metric(arguments, "audio_seconds_total")
+        self.open = Metric(arguments, "requests_open")
+        self.slots_used = Metric(arguments, "slots_used")
+        self.model_cpu = Metric(arguments, "model_cpu_seconds_total")
 
     def record(self, stream: Stream, outcome: str) -> None:
         stream.timings["total"] = time.monotonic() - stream.delivery.received

@@ -13,26 +13,24 @@ class DecoderMetrics:
         self.sources: dict[Metric, Callable[[], float]] = {}
         self.refusals = outcome_counter(arguments, "refused")
 
-        def follow(name: str, description: str, source: Callable[[], float], **labels: str) -> None:
-            self.sources[Metric(arguments, name, description, **labels)] = source
+        def follow(name: str, source: Callable[[], float], **labels: str) -> None:
+            self.sources[Metric(arguments, name, **labels)] = source
 
-        follow("build_info", "The build and the weights", lambda: 1, **names)
-        follow("slots", "Generations that can run at once", lambda: capacity.streams)
-        follow("slots_used", "Streams that hold a slot", lambda: self.load.running)
-        follow("streams_waiting", "Streams that wait for a slot", lambda: self.load.waiting + dispatcher.waiting)
-        follow("batch_size", "Generations in the latest step", lambda: self.load.batch_size)
-        follow("kv_positions", "The size of the KV cache", lambda: capacity.kv_positions)
-        follow("kv_positions_used", "KV cache positions that streams hold", lambda: self.load.kv_positions)
-        follow("steps_total", "Forward passes", lambda: engine.scheduler.forward_ct)
-        follow("prompt_rows_total", "Rows of prompts", lambda: tally["prompt_tokens"])
-        follow("cached_rows_total", "Rows of prompts that came from the prefix cache", lambda: tally["cached_tokens"])
-        runaways = "Generations that a guard stopped"
-        follow("runaways_total", runaways, lambda: tally["length"], reason="length")
-        follow("runaways_total", runaways, lambda: tally["loop"], reason="loop")
-        follow("retries_total", "Segments that were made again", lambda: tally["retries"])
-        model_cpu = "CPU time of the thread that runs the model, inside it"
-        follow("model_cpu_seconds_total", model_cpu, lambda: engine.scheduler.stopwatch.seconds)
-        follow("scheduler_cpu_seconds_total", "CPU time of the scheduler's thread", lambda: engine.cpu_seconds)
+        follow("build_info", lambda: 1, **names)
+        follow("slots", lambda: capacity.streams)
+        follow("slots_used", lambda: self.load.running)
+        follow("streams_waiting", lambda: self.load.waiting + dispatcher.waiting)
+        follow("batch_size", lambda: self.load.batch_size)
+        follow("kv_positions", lambda: capacity.kv_positions)
+        follow("kv_positions_used", lambda: self.load.kv_positions)
+        follow("steps_total", lambda: engine.scheduler.forward_ct)
+        follow("prompt_rows_total", lambda: tally["prompt_tokens"])
+        follow("cached_rows_total", lambda: tally["cached_tokens"])
+        follow("runaways_total", lambda: tally["length"], reason="length")
+        follow("runaways_total", lambda: tally["loop"], reason="loop")
+        follow("retries_total", lambda: tally["retries"])
+        follow("model_cpu_seconds_total", lambda: engine.scheduler.stopwatch.seconds)
+        follow("scheduler_cpu_seconds_total", lambda: engine.cpu_seconds)
         self.update()
 
     def update(self) -> None:

@@ -1,8 +1,8 @@
 """Keeping the codec's heap from spreading."""
 
-import ctypes
-
 import psutil
+
+from tritone.models.cpu import trim_heap
 
 SLACK_BYTES = 300e6  # more than the activations of one call, whose pages are then reused and not faulted in again
 
@@ -18,5 +18,5 @@ class Heap:
 
     def trim_if_spread(self) -> None:
         if self.process.memory_info().rss > self.trimmed_size + SLACK_BYTES:
-            ctypes.CDLL(None).malloc_trim(0)
+            trim_heap()
             self.trimmed_size = self.process.memory_info().rss

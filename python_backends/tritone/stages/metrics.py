@@ -9,6 +9,32 @@ import triton_python_backend_utils as backend
 
 Kept = TypeVar("Kept")
 GAUGES: list["Metric"] = []
+# Stages that share a name must describe it alike.
+DESCRIPTIONS = {
+    "requests_total": "Requests, by how they ended",
+    "requests_open": "Requests that have not ended",
+    "first_audio_seconds": "From a request to its first audio",
+    "real_time_factor": "A request's time over its audio's",
+    "underruns_total": "Chunks that came after the earlier ones had played",
+    "audio_seconds_total": "Audio sent",
+    "slots": "Generations that can run at once",
+    "slots_used": "Streams that hold a slot",
+    "streams_waiting": "Streams that wait for a slot",
+    "batch_size": "Generations in the latest step",
+    "steps_total": "Forward passes",
+    "kv_positions": "The size of the KV cache",
+    "kv_positions_used": "KV cache positions that streams hold",
+    "prompt_rows_total": "Rows of prompts",
+    "cached_rows_total": "Rows of prompts that came from the prefix cache",
+    "runaways_total": "Generations that a guard stopped",
+    "retries_total": "Segments that were made again",
+    "build_info": "The build and the weights",
+    "scheduler_cpu_seconds_total": "CPU time of the scheduler's thread",
+    "model_cpu_seconds_total": "CPU time of the thread that runs the model, inside it",
+    "first_frame_seconds": "From a request to its first frame",
+    "video_steps_total": "Denoising steps",
+    "videos_waiting": "Clips that wait for the stage",
+}
 
 
 def never_deleted(handle: Kept) -> Kept:
@@ -18,16 +44,17 @@ def never_deleted(handle: Kept) -> Kept:
 
 
 @cache
-def family(name: str, description: str, kind: str) -> Any:
-    return never_deleted(backend.MetricFamily(f"tritone_{name}", description, getattr(backend.MetricFamily, kind)))
+def family(name: str, kind: str) -> Any:
+    kind = getattr(backend.MetricFamily, kind)
+    return never_deleted(backend.MetricFamily(f"tritone_{name}", DESCRIPTIONS[name], kind))
 
 
 class Metric:
     """A name that ends in _total is a counter."""
 
-    def __init__(self, arguments: Mapping[str, str], name: str, description: str, **labels: str) -> None:
+    def __init__(self, arguments: Mapping[str, str], name: str, **labels: str) -> None:
         kind = "COUNTER" if name.endswith("_total") else "GAUGE"
-        self.series = never_deleted(family(name, description, kind).Metric({"model": arguments["model_name"]} | labels))
+        self.series = never_deleted(family(name, kind).Metric({"model": arguments["model_name"]} | labels))
         self.value = 0.0
         if kind == "GAUGE":
             GAUGES.append(self)
@@ -42,16 +69,16 @@ class Metric:
 
 
 class Histogram:
-    def __init__(self, arguments: Mapping[str, str], name: str, description: str, buckets: Sequence[float]) -> None:
+    def __init__(self, arguments: Mapping[str, str], name: str, buckets: Sequence[float]) -> None:
         labels = {"model": arguments["model_name"]}
-        self.series = never_deleted(family(name, description, "HISTOGRAM").Metric(labels, buckets=list(buckets)))
+        self.series = never_deleted(family(name, "HISTOGRAM").Metric(labels, buckets=list(buckets)))
 
     def observe(self, value: float) -> None:
         self.series.observe(value)
 
 
 def outcome_counter(arguments: Mapping[str, str], outcome: str) -> Metric:
-    return Metric(arguments, "requests_total", "Requests, by how they ended", finish_reason=outcome)
+    return Metric(arguments, "requests_total", finish_reason=outcome)
 
 
 def close_metrics() -> None:

@@ -5,6 +5,7 @@ import json
 import os
 import traceback
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from threading import Thread
 from typing import Any
@@ -122,6 +123,21 @@ class Responder:
         except Exception as error:
             backend.Logger.log_error(printable(traceback.format_exc()))
             self.fail(TritoneError("INTERNAL", repr(error)))
+
+
+class Neighbours:
+    """Tells another stage of the ensemble something directly, and neither waits for it nor reads its answer."""
+
+    def __init__(self, arguments: Mapping[str, str]) -> None:
+        self.ensemble, self.calls = ensemble_name(arguments), ThreadPoolExecutor(1, "neighbours")
+
+    def tell(self, stage: str, tensor: Any) -> None:
+        name = f"{self.ensemble}_{stage}"
+        request = backend.InferenceRequest(model_name=name, inputs=[tensor], requested_output_names=[])
+        self.calls.submit(lambda: list(request.exec(decoupled=True)))
+
+    def close(self) -> None:
+        self.calls.shutdown()
 
 
 def start_worker(work: Callable[[], None], name: str) -> Thread:

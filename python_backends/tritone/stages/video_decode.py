@@ -44,9 +44,9 @@ class DecodeStage(VideoStage):
         self.decoder = Team("decoder", self.recipe, self.settings)
         self.clips: dict[str, Clip] = {}
         self.outcomes = {outcome: outcome_counter(arguments, outcome) for outcome in OUTCOMES}
-        self.open_requests = Metric(arguments, "requests_open", "Requests that have not ended")
-        self.waiting = Metric(arguments, "videos_waiting", "Clips that wait for the stage")
-        self.first_frame = Histogram(arguments, "first_frame_seconds", "From a request to its first frame", LATENCIES)
+        self.open_requests = Metric(arguments, "requests_open")
+        self.waiting = Metric(arguments, "videos_waiting")
+        self.first_frame = Histogram(arguments, "first_frame_seconds", LATENCIES)
 
     def receive(self, request: Any, responder: Responder) -> None:
         message = READER.decode(message_input(request))
@@ -122,8 +122,8 @@ class DecodeStage(VideoStage):
     def release(self, clip_id: str) -> None:
         """Triton ends a request, and passes on its error, only when the earlier stages have let go of it."""
         abort = AbortAction(id=clip_id).model_dump_json().encode()
-        self.tell("denoise", message_tensor(Ending(clip_id)))
-        self.tell("encode", backend.Tensor("options", np.array([abort], object)))
+        self.neighbours.tell("denoise", message_tensor(Ending(clip_id)))
+        self.neighbours.tell("encode", backend.Tensor("options", np.array([abort], object)))
 
     def keep_house(self) -> None:
         now = time.monotonic()

@@ -15,8 +15,8 @@ from tritone.video.team import Team
 class DenoiseStage(VideoStage):
     def load(self, arguments: Mapping[str, str]) -> None:
         self.denoiser = Team("denoiser", self.recipe, self.settings)
-        self.steps = Metric(arguments, "video_steps_total", "Denoising steps")
-        self.waiting = Metric(arguments, "videos_waiting", "Clips that wait for the stage")
+        self.steps = Metric(arguments, "video_steps_total")
+        self.waiting = Metric(arguments, "videos_waiting")
 
     def receive(self, request: Any, responder: Responder) -> None:
         match message := READER.decode(message_input(request)):

@@ -92,4 +92,4 @@ class EncodeStage(VideoStage):
             if place < AT_WORK or clip.is_due(HEARTBEAT_SECONDS):
                 self.send(clip_id, Heartbeat(clip_id))
             if clip.is_due(SILENCE_SECONDS):
-                self.tell("decode", message_tensor(Inquiry(clip_id)))
+                self.neighbours.tell("decode", message_tensor(Inquiry(clip_id)))

@@ -4,7 +4,6 @@ import math
 import os
 import traceback
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from threading import Event, RLock
 from typing import Any
@@ -15,7 +14,15 @@ from tritone.locate import checkpoint_folder
 from tritone.speech.pacing import ROUND_SECONDS
 from tritone.stages.device import claim_device
 from tritone.stages.metrics import close_metrics
-from tritone.stages.triton import Responder, ensemble_name, initializing, printable, stage_settings, start_worker
+from tritone.stages.triton import (
+    Neighbours,
+    Responder,
+    ensemble_name,
+    initializing,
+    printable,
+    stage_settings,
+    start_worker,
+)
 from tritone.video.jobs import Jobs
 from tritone.video.recipe import read_recipe
 from tritone_client.errors import TritoneError
@@ -33,7 +40,7 @@ class VideoStage:
         self.recipe = read_recipe(ascii_path(checkpoint_folder(self.settings.model)), self.settings.video_ranks)
         self.jobs, self.closing = Jobs(), Event()
         self.lock = RLock()  # over the open requests, so that none is answered after its end
-        self.calls = ThreadPoolExecutor(1, "calls")
+        self.neighbours = Neighbours(arguments)
         self.load(arguments)
         self.workers = [start_worker(self.jobs.work_until_closed, "model"), start_worker(self.make_rounds, "rounds")]
 
@@ -60,18 +67,12 @@ class VideoStage:
             with self.lock:
                 self.keep_house()
 
-    def tell(self, stage: str, tensor: Any) -> None:
-        """Calls another stage directly, and ignores its answer."""
-        name = f"{self.ensemble}_{stage}"
-        request = backend.InferenceRequest(model_name=name, inputs=[tensor], requested_output_names=[])
-        self.calls.submit(lambda: list(request.exec(decoupled=True)))
-
     def finalize(self) -> None:
         self.closing.set()
         self.jobs.close()
         for worker in self.workers:
             worker.join()
-        self.calls.shutdown()
+        self.neighbours.close()
         close_metrics()
 
 

@@ -1,11 +1,11 @@
 """A request with every default filled in and every value checked against the checkpoint."""
 
-import secrets
 from dataclasses import dataclass
 
 from tritone.video.recipe import Recipe
 from tritone_client import limits
 from tritone_client.errors import invalid
+from tritone_client.joins import random_seed
 from tritone_client.video_description import Sizes
 from tritone_client.video_request import OutputFormat, VideoRequest
 
@@ -46,7 +46,7 @@ def plan_clip(request: VideoRequest, recipe: Recipe) -> Plan:
     if options.guidance_scale_2 and recipe.boundary is None:
         raise invalid("options.guidance_scale_2", "this checkpoint has no second expert")
     scale = options.guidance_scale or recipe.guidance_scale or 1.0
-    seed = secrets.randbits(48) if options.seed is None else options.seed  # JavaScript can read 53 bits
+    seed = random_seed() if options.seed is None else options.seed
     scales = scale, options.guidance_scale_2 or scale
     plan = Plan(width, height, frames, steps, scales, options.cfg_gate, seed, options.output_format)
     if plan.guided and recipe.guidance_scale is None:

@@ -15,7 +15,6 @@ from tritone.video.recipe import RELEASE, Sparsity
 from tritone.video.runtime import Runtime, load_model
 
 GATE = re.compile(r"\w+\.(\d+)\.(?:attn1?\.)?to_gate_compress\.(weight|bias)")
-Rotation = tuple[Tensor, Tensor]  # cosines and sines
 
 
 def read_gates(folder: Path) -> dict[int, nn.Linear]:

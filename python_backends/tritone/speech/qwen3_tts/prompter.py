@@ -4,7 +4,7 @@ from tritone.models.checkpoint import Checkpoint
 from tritone.models.prompt import Prompt
 from tritone.speech.closed_vocabulary import ClosedVocabulary
 from tritone.speech.persona import Persona
-from tritone.speech.qwen3_tts.layout import Layout, Script
+from tritone.speech.qwen3_tts.layout import Layout
 
 
 class QwenPrompter:
@@ -20,16 +20,7 @@ class QwenPrompter:
             self.vocabulary.known_words(text)
 
     def __call__(self, persona: Persona, text: str, seed: int, complete: bool = True) -> Prompt:
-        script = Script(
-            self.vocabulary.normalize(text) if self.vocabulary else text,
-            persona.whole_text,
-            persona.language_id,
-            persona.speaker_id,
-            persona.instructions,
-            persona.ref_text,
-            persona.ref_codes,
-            complete,
-        )
+        words = self.vocabulary.normalize(text) if self.vocabulary else text
         sampling = persona.first_codebook, persona.other_codebooks, persona.repetition_penalty
-        rows, text_queue = self.layout.lay_out(script)
+        rows, text_queue = self.layout.lay_out(persona, words, complete)
         return Prompt(rows, text_queue, persona.vector, seed, *sampling)
