@@ -6,7 +6,7 @@ from pathlib import Path
 
 # OpenMP reads this when torch is imported. By default an idle thread spins for milliseconds; stages share the
 # cores, so it would hold up the thread that another stage is waiting for.
-os.environ.setdefault("GOMP_SPINCOUNT", "10000")
+os.environ.setdefault("GOMP_SPINCOUNT", "100")
 # Compiled code outlives the server, whose temporary folder does not. The stub is no Python to fork workers from.
 os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(Path("~/.cache/tritone/inductor").expanduser()))
 os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "1")
