@@ -11,7 +11,14 @@ from tritonclient.grpc import service_pb2_grpc
 
 from tritone_client.description import Description
 from tritone_client.errors import TritoneError
-from tritone_client.request import AbortAction, ControlRequest, DescribeAction, LoadWeightsAction, SpeechRequest
+from tritone_client.request import (
+    AbortAction,
+    ControlRequest,
+    DescribeAction,
+    LoadWeightsAction,
+    Request,
+    SpeechRequest,
+)
 from tritone_client.speech import Chunk
 from tritone_client.wire import CHANNEL_OPTIONS, CUT_OFF, Outputs, as_error, decode, encode, split_url
 
@@ -36,7 +43,7 @@ class Connection:
     def responses(self, request: SpeechRequest | ControlRequest) -> Iterator[Chunk]:
         return map(Chunk.of, self.outputs(request))
 
-    def outputs(self, request: SpeechRequest | ControlRequest) -> Iterator[Outputs]:
+    def outputs(self, request: Request | ControlRequest) -> Iterator[Outputs]:
         responses = self.stub.ModelStreamInfer(iter([encode(self.model, request.tensors())]))
         try:
             for response in responses:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from typing import BinaryIO, Literal, cast
 
-import av
 import numpy as np
 
 FormatName = Literal["wav", "pcm", "mp3", "opus", "aac", "flac", "mulaw"]
@@ -48,6 +47,8 @@ class Encoder:
     """Returns bytes as they are made. Given a seekable `file`, writes there instead, and finish() adds the length."""
 
     def __init__(self, format: str, sample_rate: int, file: BinaryIO | None = None) -> None:
+        import av  # here, a command loads it while the server is at work
+
         spec = FORMATS[format]
         self.sample_rate, self.samples, self.pipe = sample_rate, 0, Pipe()
         options = {"fflags": "+bitexact", "flush_packets": "1"} | spec.options
@@ -61,6 +62,8 @@ class Encoder:
         self.container.start_encoding()
 
     def encode(self, pcm: np.ndarray) -> bytes:
+        import av
+
         if len(pcm):
             frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(pcm)[None], format="s16", layout="mono")
             frame.sample_rate, frame.pts = self.sample_rate, self.samples

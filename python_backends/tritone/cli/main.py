@@ -1,5 +1,6 @@
 """The entry point, and the one place where errors become messages."""
 
+import gc
 import signal
 import sys
 
@@ -41,3 +42,5 @@ def main() -> None:
     except ModuleNotFoundError as error:
         role, extra = ("the gateway", "gateway") if sys.argv[1] == "gateway" else ("a server", "triton")
         sys.exit(f"error: {error}. To run {role}, install Tritone with its [{extra}] extra.")
+    finally:
+        gc.freeze()  # or leaving walks all that was imported, which takes a sixth of a short command's time
