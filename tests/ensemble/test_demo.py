@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from pathlib import Path
 
 import numpy as np
@@ -76,3 +77,7 @@ def test_only_leading_silence_is_trimmed(demo):
     assert cut >= 1000
     assert np.array_equal(trimmed.audio, whole.audio[cut:])
     assert whole.audio[:cut].std() < 0.003 * 32767
+
+
+def test_a_healthy_start_reports_no_error(demo):
+    assert not re.findall(r"(?im)^[EW]\d{4} .*|.*(?:error|UserWarning).*", demo.log_of_start)

@@ -149,6 +149,7 @@ def serve(model, *flags):
         served = Served(process, ports, state_dir, Path(log.name))
         try:
             assert process.stdout.readline().startswith(b"Serving"), served.log
+            served.log_of_start = served.log
             with served.connection:
                 yield served
         finally:

@@ -1,6 +1,7 @@
 """What SGLang must find in the environment when it is imported."""
 
 import os
+import warnings
 from pathlib import Path
 
 from tritone.engine.cuda_toolkit import link_cuda_toolkit
@@ -26,6 +27,7 @@ def prepare_environment(device_type: str, scratch: Path) -> None:
     os.environ.setdefault("SGLANG_CLIP_MAX_NEW_TOKENS_ESTIMATION", "128")
     if device_type == "cpu":
         os.environ["SGLANG_PLATFORM"] = CPU_PLATFORM
+        warnings.filterwarnings("ignore", "Only CUDA|Triton is not supported", module="sglang")  # of unused kernels
         return
     # As SGLang's own launcher sets them.
     os.environ.update(CUDA_DEVICE_MAX_CONNECTIONS="8", NCCL_CUMEM_ENABLE="0", NCCL_NVLS_ENABLE="0")

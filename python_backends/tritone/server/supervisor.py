@@ -42,6 +42,7 @@ class Supervisor:
         self.gateway: ProcessGroup | None = None
         self.triton_backoff, self.gateway_backoff = Backoff(), Backoff()
         self.probes, self.silence = 0, 0.0
+        self.device = ""  # once Triton has answered
         self.has_served = False  # until then, a failure is one of the set-up, and a restart would not mend it
 
     def report(self, problem: str) -> None:
@@ -69,7 +70,8 @@ class Supervisor:
             return False
         # Ticks are counted, not the clock's time: a machine that was paused has not hung.
         self.silence = self.silence + TICK_SECONDS if triton.probes == self.probes else 0
-        self.probes, limit = triton.probes, self.settings.hang_seconds or HANG_SECONDS[triton.answers[0].device]
+        self.probes, self.device = triton.probes, triton.answers[0].device
+        limit = self.settings.hang_seconds or HANG_SECONDS[self.device]
         if self.silence > limit + PROBE_SECONDS:
             raise ServerError(f"a stage has not answered for {limit:g} s")
         return True
@@ -123,9 +125,9 @@ class Supervisor:
 
 
 def supervise(
-    settings: ServerSettings, log: Log, announce: Callable[[list[str]], None], stopping: Callable[[], bool]
+    settings: ServerSettings, log: Log, announce: Callable[[list[str], str], None], stopping: Callable[[], bool]
 ) -> None:
-    """`announce` is given the models' names once they are served."""
+    """`announce` is given the models' names and their device, once they are served."""
     settings.check_exposure()
     check_port(settings.host, settings.port, "--port")
     with installed(settings) as installation:
@@ -135,7 +137,7 @@ def supervise(
             while not (supervisor.tick() and accepts_connections(gateway_host, settings.port)):
                 pass
             supervisor.has_served = True
-            announce(installation.models)
+            announce(installation.models, supervisor.device)
             while not stopping():
                 supervisor.tick()
             supervisor.drain()

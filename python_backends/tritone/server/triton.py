@@ -20,6 +20,11 @@ from tritone_client.errors import TritoneError
 
 # What Triton prints when a stage's initialize raised, or when it gives up by itself.
 FAILURE = re.compile(r"failed to load '.*?' version \d+: (?:Internal: )?(?:TritonModelException: )?(.+)|^error: (.+)")
+# What a healthy start prints as errors and warnings, most of it for lack of a GPU.
+HARMLESS = re.compile(
+    "CudaDriverHelper has not|unable to create stream for|initialize NVML|DCGM unable to start|no pinned memory pool"
+    "|Cuda graph is disabled because of using torch native|init_cpu_threads_env"
+)
 KILLED = "was killed, most likely for lack of memory"
 PROBE_SECONDS = 1
 
@@ -58,7 +63,8 @@ class Triton:
         if not (self.failure or self.stubs) and (match := FAILURE.search(line)):
             reason = (match[1] or match[2]).partition("\\n")[0].rstrip('"')
             self.failure = re.sub(r"Stub process ('.*?') is not healthy.*", rf"the stage \1 {KILLED}", reason)
-        self.log(line)
+        if not HARMLESS.search(line):
+            self.log(line)
 
     def check(self) -> bool:
         """Whether it is ready. Raises if it has failed: Triton itself stays ready when a stage has died."""
