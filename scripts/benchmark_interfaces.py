@@ -8,6 +8,7 @@ import json
 import os
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -154,17 +155,14 @@ class Features:
     def video(self, size: int, polled: bool = False) -> Calls:
         options = {"width": 128, "height": 96, "num_frames": 12 * size + 1, "num_inference_steps": 8, "seed": 1}
         prompt, sdk = TEXTS[0], openai.OpenAI(base_url=f"{self.gateway.base_url}/v1", api_key="none").videos
-        calls: Calls = {
-            "gRPC": lambda: list(self.served["video"].connection.outputs(VideoRequest.of(prompt, **options)))
-        }
+        request, body = VideoRequest.of(prompt, **options), {"prompt": prompt} | options
+        calls: Calls = {"gRPC": lambda: list(self.served["video"].connection.outputs(request))}
         if polled:
             create = partial(sdk.create_and_poll, prompt=prompt, extra_body=options)
             return calls | {"Gateway": lambda: sdk.download_content(create().id).read()}
         flags = f"--url={self.server.grpc}", f"--options={json.dumps(options)}", "-o", self.folder / "a.mp4"
         return calls | {
-            "Gateway": lambda: self.gateway.post(
-                "/v1/videos/sync", json={"prompt": prompt} | options
-            ).raise_for_status(),
+            "Gateway": lambda: self.gateway.post("/v1/videos/sync", json=body).raise_for_status(),
             "Client": partial(self.clients["video"].video, prompt, **options),
             "Command": command("video", prompt, *flags),
         }
@@ -215,6 +213,8 @@ def main(small_rounds: int = 7, large_rounds: int = 3, feature: list[str] | None
         video, began = write_wan(folder / "video"), time.perf_counter()
         with serve(video, *models, "--threads=1", "--max-streams=48") as server:
             print(f"Start of five models: {time.perf_counter() - began:.0f} s")
+            script = partial(subprocess.run, [sys.executable, "-c", "import tritonclient.grpc"], check=True)
+            print(f"Importing tritonclient alone: {1000 * statistics.median(seconds(script) for _ in range(7)):.0f} ms")
             features = Features(server, folder).by_name()
             for title in feature or features:
                 small, large = cells(features[title](1), small_rounds), cells(features[title](10), large_rounds)

@@ -21,6 +21,7 @@ class KeptVideo:
         self.latest, self.model, self.prompt, self.path = first, model, prompt, path
         self.created_at, self.size = int(time.time()), 0
         self.completed_at: int | None = None
+        self.ended = asyncio.Event()
         self.error: TritoneError | None = None
 
     @property
@@ -58,6 +59,7 @@ class KeptVideo:
         except OSError as error:
             self.error = TritoneError("INTERNAL", f"the server's storage failed: {error.strerror}")
         self.latest, self.completed_at = Video(b"", self.latest.info), int(time.time())
+        self.ended.set()
 
 
 class VideoLibrary:

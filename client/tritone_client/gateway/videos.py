@@ -1,7 +1,8 @@
 """/v1/videos"""
 
+import asyncio
 from collections.abc import AsyncGenerator
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, Query, Request, Response
@@ -85,10 +86,14 @@ async def list_videos(
 
 
 @router.get("/{video_id}")
-async def get_video(video_id: str, library: Library, response: Response) -> dict[str, Any]:
+async def get_video(video_id: str, library: Library, request: Request, response: Response) -> dict[str, Any]:
     """Its status and progress."""
-    response.headers["OpenAI-Poll-After-Ms"] = "100"  # or their SDKs look once a second
-    return library[video_id].entry()
+    video = library[video_id]
+    if "x-stainless-poll-helper" in request.headers:  # OpenAI's SDK would sleep for a second, and miss the end
+        response.headers["OpenAI-Poll-After-Ms"] = "1"
+        with suppress(TimeoutError):
+            await asyncio.wait_for(video.ended.wait(), 1)
+    return video.entry()
 
 
 @router.get("/{video_id}/content", **GIVES_FILE)
