@@ -9,7 +9,7 @@ from tritone.speech.family import family_of
 from tritone.speech.locate import locate
 from tritone.speech.messages import Describe
 from tritone.speech.preparation import control_message, prepare
-from tritone.stages.admission import admit, is_draining
+from tritone.stages.admission import admit
 from tritone.stages.identity import identity
 from tritone.stages.metrics import outcome_counter
 from tritone.stages.triton import Responder, initializing, stage_settings, text_inputs, timeout_seconds
@@ -31,10 +31,6 @@ class PreprocessStage:
         self.cloning = ThreadPoolExecutor(CLONING_THREADS, "cloning")
         self.being_cloned: set[Responder] = set()
         self.refusals = outcome_counter(arguments, "refused")
-
-    def is_ready(self) -> bool:
-        """Triton asks from 26.03."""
-        return not is_draining(self.settings)
 
     def execute(self, requests: list[Any]) -> None:
         for request in requests:

@@ -126,7 +126,10 @@ class Responder:
 
 
 class Neighbours:
-    """Tells another stage of the ensemble something directly, and neither waits for it nor reads its answer."""
+    """Tells another stage of the ensemble something directly, and neither waits for it nor reads its answer.
+
+    So no stage has an `is_ready` that a drain would make false: from 26.03, Triton would refuse these calls.
+    """
 
     def __init__(self, arguments: Mapping[str, str]) -> None:
         self.ensemble, self.calls = ensemble_name(arguments), ThreadPoolExecutor(1, "neighbours")

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from tritone.speech.messages import Describe
 from tritone.speech.pacing import HEARTBEAT_SECONDS, ROUND_SECONDS
-from tritone.stages.admission import admit, is_draining
+from tritone.stages.admission import admit
 from tritone.stages.identity import identity
 from tritone.stages.metrics import outcome_counter
 from tritone.stages.triton import Responder, announce, message_tensor, text_inputs, timeout_seconds
@@ -42,10 +42,6 @@ class EncodeStage(VideoStage):
         self.text = TextStates(self.recipe, self.settings)
         self.clips: dict[str, Admitted] = {}
         self.refusals = outcome_counter(arguments, "refused")
-
-    def is_ready(self) -> bool:
-        """Triton asks from 26.03."""
-        return not is_draining(self.settings)
 
     def receive(self, request: Any, responder: Responder) -> None:
         match parsed := parse_video_tensors(text_inputs(request)):
