@@ -1,5 +1,6 @@
 """What a CUDA graph demands of the decoding step, shown without a GPU."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -162,11 +163,14 @@ def test_the_hot_regions_compile_whole_and_once_for_all_batch_sizes(checkpoints,
         occupied(family_of(checkpoint).build_frame_model(w, checkpoint.config), all_slots)
         for w in (replace(weights, compiler=backend), weights)
     )
-    counts = []
-    with torch.no_grad():
-        for batch in (6, 5, 1, 4, 3, 2):
-            for tables in (compiled, plain):
-                tables.step(hidden_states(plain.model, batch), torch.tensor(all_slots[:batch]))
-            assert torch.equal(compiled.tables["row"], plain.tables["row"])
-            counts.append(len(graphs))
+
+    @torch.no_grad()
+    def graphs_after(batch):
+        for tables in (compiled, plain):
+            tables.step(hidden_states(plain.model, batch), torch.tensor(all_slots[:batch]))
+        assert torch.equal(compiled.tables["row"], plain.tables["row"])
+        return len(graphs)
+
+    with ThreadPoolExecutor(1) as scheduler:  # which has not the settings of the thread that built the model
+        counts = list(scheduler.map(graphs_after, (6, 5, 1, 4, 3, 2)))
     assert 2 <= counts[2] == counts[-1]

@@ -94,8 +94,9 @@ class Weights:
         """For a small region that runs many times a step. All layers of one shape share its compiled code."""
         if self.compiler is None:
             return function
-        torch._dynamo.config.recompile_limit = 32  # a few shapes for each model; past the limit, fullgraph raises
-        return cast(Function, torch.compile(function, backend=self.compiler, fullgraph=True))
+        # A model needs up to ten variants, and past the limit fullgraph raises. The setting is the calling thread's.
+        with_room = torch._dynamo.config.patch(recompile_limit=32)
+        return cast(Function, with_room(torch.compile(function, backend=self.compiler, fullgraph=True)))
 
     def refuse_unread(self) -> None:
         """A tensor that no layer asked for means that the config describes another model."""
