@@ -21,7 +21,9 @@ class TritoneError(Exception):
             "Server not ready|Server is stopping|no available versions|not at ready state|not healthy", message
         ):
             return cls("UNAVAILABLE", message)
-        return cls("NOT_FOUND" if "unknown model" in message else "UNKNOWN", message)
+        if "unknown model" in message:
+            return cls("NOT_FOUND", f"{message}. To name another, write the address as HOST:GRPC_PORT/NAME")
+        return cls("UNKNOWN", message)
 
 
 def invalid(field: str, problem: str) -> TritoneError:

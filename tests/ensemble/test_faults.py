@@ -138,7 +138,8 @@ def test_a_killed_gateway_comes_back_and_triton_plays_on(server):
     [
         "decoder",
         "hung codec",
-        *(pytest.param(name, marks=pytest.mark.slow) for name in ("preprocess", "codec", "triton")),
+        *(pytest.param(name, marks=pytest.mark.slow) for name in ("preprocess", "codec")),
+        "triton",
     ],
 )
 def test_a_fault_ends_open_streams_and_service_returns(server, victim):

@@ -69,7 +69,6 @@ def write(models, *flags, **options):
     return subprocess.run([TRITONE, "repository", models, *flags], capture_output=True, text=True, **options)
 
 
-@pytest.mark.slow
 def test_load_reload_and_unload_beside_a_foreign_model(stock, models, checkpoints):
     def codes():
         body = {"text": "one", "options": '{"max_new_tokens": 3, "seed": 1, "return_codes": true}'}

@@ -13,6 +13,7 @@ from playwright.sync_api import expect
 from tests.gateway.support import Gateway, refusal
 from tests.gateway.test_playground import playground
 from tests.support.server import TRITONE, wait_until
+from tests.test_docs import examples, run_example
 from tests.video.support import ENDLESS, PROMPT, SMALL, decode, denoise, play
 from tritone.video.plan import plan_clip
 from tritone.video.recipe import read_recipe
@@ -53,6 +54,15 @@ def test_openais_sdk_creates_polls_downloads_lists_and_deletes(gateway, small):
     assert videos.delete(video.id).deleted
     with pytest.raises(openai.NotFoundError):
         videos.retrieve(video.id)
+
+
+@pytest.mark.parametrize(("language", "code"), examples("video"))
+def test_the_examples_in_the_docs(studio, tmp_path, language, code):
+    """At a small size."""
+    code = code.replace('size="832x448", seconds="4"', 'size="32x32", seconds="0.3"')
+    code = code.replace('video("A red fox runs."', 'video("A red fox runs.", width=32, height=32, num_frames=5')
+    run_example(studio, tmp_path, language, code)
+    assert play((tmp_path / "fox.mp4").read_bytes()).frames.shape == (5, 32, 32, 3)
 
 
 def test_deleting_stops_the_work_and_an_abort_elsewhere_fails_the_video(gateway, clients):

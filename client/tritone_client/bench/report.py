@@ -60,6 +60,8 @@ def most_streams(passes: Callable[[int], bool], limit: int) -> int:
 def table(summaries: Sequence[Summary], load_name: str) -> Table:
     latency = "\nms, p50/95/99"
     result = Table(load_name, "Audio s/s", f"First audio{latency}", f"First audible{latency}", "Stalled", "Errors")
+    for column in result.columns:
+        column.overflow = "fold"  # in a narrow terminal, rather than drop digits
     for run in summaries:
         times = ("/".join(f"{ms:.0f}" for ms in p.values()) or "-" for p in (run.first_audio_ms, run.first_audible_ms))
         stalled, errors = f"{run.requests_with_underruns} of {run.requests}", str(sum(run.errors.values()))

@@ -9,7 +9,7 @@ import jiwer
 import numpy as np
 import torch
 from scipy.signal import resample_poly
-from transformers import WhisperForConditionalGeneration, WhisperProcessor
+from transformers import WhisperForConditionalGeneration, WhisperProcessor, logging
 
 NUMBERS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
 
@@ -17,6 +17,8 @@ NUMBERS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight
 @cache
 def whisper() -> tuple[Any, Any]:
     name = "openai/whisper-base"
+    logging.set_verbosity_error()  # generate warns of its own defaults
+    logging.disable_progress_bar()
     return WhisperProcessor.from_pretrained(name), WhisperForConditionalGeneration.from_pretrained(name)
 
 
