@@ -20,12 +20,16 @@ from tritone.engine.environment import prepare_environment
 prepare_environment("cuda", Path(sys.argv[1]))
 import torch
 from sglang.kernels.jit.utils.arch import override_jit_cuda_arch
+from sglang.kernels.ops.activation.activation import activation_module
 from sglang.kernels.ops.attention.rope import _jit_fused_rope_module
+from sglang.kernels.ops.kvcache.kvcache import _jit_kvcache_module
 from sglang.kernels.ops.layernorm.norm import _jit_qknorm_module
 
 with override_jit_cuda_arch(9, 0):
     _jit_fused_rope_module(True, 128, torch.bfloat16, torch.bfloat16)
     _jit_qknorm_module(128, torch.bfloat16)
+    _jit_kvcache_module(2048, 2048, 32)
+    activation_module(torch.bfloat16)
 """
 
 
@@ -39,7 +43,7 @@ def test_the_installed_compiler_builds_sglangs_kernels_for_sm90(tmp_path):
     }
     subprocess.run([sys.executable, "-c", COMPILE, tmp_path], env=environment, check=True)
     libraries = list(tmp_path.glob("jit/**/*.so"))
-    assert len(libraries) == 2
+    assert len(libraries) == 4
     assert all(b"sm_90" in library.read_bytes() for library in libraries)
     (home,) = tmp_path.glob("cuda-home-*")
     assert (
