@@ -3,19 +3,18 @@
 import asyncio
 import copy
 import json
-from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Awaitable, Generator, Iterable, Mapping
+from collections.abc import AsyncGenerator, AsyncIterable, Generator, Iterable, Mapping
 from contextlib import aclosing
 from dataclasses import replace
-from functools import cache
-from threading import Thread
-from typing import Any, Self, TypeVar, Unpack
+from typing import Any, Self, Unpack
 
+from tritone_client.control import AbortAction, ControlRequest, DescribeAction
 from tritone_client.description import Description, SpeechDescription
 from tritone_client.designed_voice import cloned_design
 from tritone_client.fields import Fields
 from tritone_client.reading import Reading
-from tritone_client.request import AbortAction, ControlRequest, DescribeAction
 from tritone_client.speech import Chunk, Speech
+from tritone_client.threads import blocking, wait_for, without_blocking
 from tritone_client.transport import Channel, Transport
 from tritone_client.video import Video, video_pieces
 from tritone_client.video_description import VideoDescription
@@ -23,7 +22,6 @@ from tritone_client.video_request import VideoRequest
 from tritone_client.wire import split_url
 
 Text = str | Iterable[str] | AsyncIterable[str]
-Result = TypeVar("Result")
 STAGES = "codec", "denoise"  # an ensemble is Tritone's if it has one of these beside it
 
 
@@ -104,40 +102,6 @@ class AsyncClient:
 
     async def control(self, request: ControlRequest) -> list[dict[str, Any]]:
         return [json.loads(outputs["info"][0]) async for outputs in self.transport.responses(request.tensors())]
-
-
-async def without_blocking(pieces: Iterable[str]) -> AsyncIterator[str]:
-    remaining = iter(pieces)
-    while (piece := await asyncio.to_thread(next, remaining, None)) is not None:
-        yield piece
-
-
-@cache
-def background_loop() -> asyncio.AbstractEventLoop:
-    loop = asyncio.new_event_loop()
-    Thread(target=loop.run_forever, name="tritone-client", daemon=True).start()
-    return loop
-
-
-def wait_for(work: Awaitable[Result]) -> Result:
-    async def run() -> Result:
-        return await work
-
-    future = asyncio.run_coroutine_threadsafe(run(), background_loop())
-    try:
-        return future.result()
-    finally:
-        future.cancel()  # after Ctrl-C
-
-
-def blocking(chunks: AsyncGenerator[Result, None]) -> Generator[Result, None, None]:
-    while chunk := wait_for(anext(chunks, None)):
-        try:
-            yield chunk
-        except GeneratorExit:
-            # Without waiting: the collector may close a generator on any thread, the loop's too.
-            asyncio.run_coroutine_threadsafe(chunks.aclose(), background_loop())
-            raise
 
 
 class Client:

@@ -9,16 +9,11 @@ from typing import Any, Self
 import grpc
 from tritonclient.grpc import service_pb2_grpc
 
+from tritone_client.control import AbortAction, ControlRequest, DescribeAction, LoadWeightsAction
 from tritone_client.description import Description
 from tritone_client.errors import TritoneError
-from tritone_client.request import (
-    AbortAction,
-    ControlRequest,
-    DescribeAction,
-    LoadWeightsAction,
-    Request,
-    SpeechRequest,
-)
+from tritone_client.request import SpeechRequest
+from tritone_client.schema import Request
 from tritone_client.speech import Chunk
 from tritone_client.wire import CHANNEL_OPTIONS, CUT_OFF, Outputs, as_error, decode, encode, split_url
 

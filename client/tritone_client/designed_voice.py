@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 from tritone_client.description import SpeechDescription
 from tritone_client.duration import estimated_seconds
 from tritone_client.limits import MAX_GENERATION_SECONDS, MAX_TEXT_CHARACTERS, MAX_TRANSCRIPT_CHARACTERS
-from tritone_client.request import SpeechRequest, tidy
+from tritone_client.request import SpeechRequest
+from tritone_client.schema import tidy
 from tritone_client.sentences import Splitter
 
 if TYPE_CHECKING:

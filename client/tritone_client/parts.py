@@ -5,10 +5,12 @@ from collections.abc import AsyncIterable, AsyncIterator
 from functools import partial
 from typing import Protocol
 
+from tritone_client.control import ControlRequest
 from tritone_client.duration import share_of_request
 from tritone_client.errors import invalid
 from tritone_client.limits import MAX_BOOK_CHARACTERS, MAX_TEXT_CHARACTERS
-from tritone_client.request import ControlRequest, SpeechRequest, is_blank, tidy
+from tritone_client.request import SpeechRequest
+from tritone_client.schema import is_blank, tidy
 from tritone_client.sentences import Splitter, in_manner_of
 from tritone_client.transport import Call
 

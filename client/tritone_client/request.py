@@ -5,22 +5,11 @@ import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import (
-    AfterValidator,
-    AliasChoices,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    StringConstraints,
-    ValidationError,
-    ValidationInfo,
-    field_validator,
-)
-from pydantic_core import from_json
+from pydantic import AliasChoices, BeforeValidator, ConfigDict, Field, ValidationInfo, field_validator
 
 from tritone_client import limits
-from tritone_client.errors import in_words, invalid
+from tritone_client.control import ControlRequest
+from tritone_client.schema import Instructions, Name, Request, Schema, Text, Transcript, is_blank, read_options, tidy
 
 Task = Literal["base", "custom_voice", "voice_design"]
 TASKS: dict[str, Task] = {"base": "base", "customvoice": "custom_voice", "voicedesign": "voice_design"}
@@ -28,52 +17,15 @@ Granularity = Literal["none", "sentence", "clause"]
 INPUTS = {"voice", "speaker", "language", "instructions", "instruct", "ref_audio", "ref_text"}
 
 
-def is_blank(text: str) -> bool:
-    return not any(character.isprintable() and not character.isspace() for character in text)
-
-
-def tidy(text: str) -> str:
-    """Text reads the same whichever editor saved it."""
-    return text.replace("\ufeff", "").replace("\r\n", "\n").strip()
-
-
 def task_name(name: Any) -> Any:
     return TASKS.get(re.sub("[-_]", "", name.lower()), name) if isinstance(name, str) else name
 
 
-# Callers often send an empty string for a field that they do not use.
-OptionalText = AfterValidator(lambda text: tidy(text) or None)
-Text = Annotated[str, StringConstraints(max_length=limits.MAX_TEXT_CHARACTERS)]
-Name = Annotated[str, StringConstraints(max_length=limits.MAX_NAME_CHARACTERS), OptionalText]
-Instructions = Annotated[str, StringConstraints(max_length=limits.MAX_INSTRUCTION_CHARACTERS), OptionalText]
-Transcript = Annotated[str, StringConstraints(max_length=limits.MAX_TRANSCRIPT_CHARACTERS), OptionalText]
 Temperature = Annotated[float, Field(ge=0, le=10)]
 TopK = Annotated[int, Field(ge=-1, le=2**31)]  # 0 and -1 turn it off
 TopP = Annotated[float, Field(gt=0, le=1)]
 Item = TypeVar("Item")
 Many = Annotated[list[Item], Field(fail_fast=True)]  # an error for each item of a long list takes a second
-
-
-class Schema(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
-    @classmethod
-    def checked(cls, fields: Mapping[str, Any]) -> Self:
-        try:
-            return cls.model_validate(fields)
-        except ValidationError as error:
-            first = error.errors(include_input=False)[0]
-            raise invalid(".".join(map(str, first["loc"]))[:100], in_words(first)) from None
-
-
-class Request(Schema):
-    """Each field is an input of an ensemble."""
-
-    options: Schema
-
-    def tensors(self) -> dict[str, bytes]:
-        fields = self.model_dump(exclude_none=True) | {"options": self.options.model_dump_json(exclude_defaults=True)}
-        return {name: value.encode() if isinstance(value, str) else value for name, value in fields.items()}
 
 
 class Options(Schema):
@@ -154,56 +106,6 @@ class SpeechRequest(Request):
     @property
     def names_a_voice(self) -> bool:
         return self.voice is not None and self.voice.lower() != "default"
-
-
-class AbortAction(Schema):
-    action: Literal["abort"] = "abort"
-    id: str = Field(max_length=limits.MAX_NAME_CHARACTERS)
-
-
-class TextAction(Schema):
-    """Adds the request's text to a live stream. After a close, no more will come."""
-
-    action: Literal["append", "close"]
-    id: str = Field(max_length=limits.MAX_NAME_CHARACTERS)
-
-
-class DescribeAction(Schema):
-    action: Literal["describe"] = "describe"
-
-
-class LoadWeightsAction(Schema):
-    action: Literal["load_weights"] = "load_weights"
-    path: str = Field(min_length=1, max_length=4096)
-    weight_version: str | None = Field(None, min_length=1, max_length=limits.MAX_NAME_CHARACTERS)
-
-
-class ControlRequest(Schema):
-    """Acts on a running stream or model, through the ensemble that serves it."""
-
-    options: AbortAction | TextAction | DescribeAction | LoadWeightsAction = Field(discriminator="action")
-    text: Text = ""
-
-    @field_validator("text")
-    @classmethod
-    def refuse_stray_text(cls, text: str, context: ValidationInfo) -> str:
-        if text and not isinstance(context.data.get("options"), TextAction):
-            raise ValueError("goes only with the actions append and close")
-        return text
-
-    def tensors(self) -> dict[str, bytes]:
-        text = {"text": self.text.encode()} if self.text else {}
-        return {"options": self.options.model_dump_json().encode()} | text
-
-
-def read_options(tensors: Mapping[str, bytes]) -> Any:
-    encoded = tensors.get("options") or b"{}"
-    if len(encoded) > limits.MAX_OPTIONS_BYTES:
-        raise invalid("options", f"is larger than {limits.MAX_OPTIONS_BYTES} bytes")
-    try:
-        return from_json(encoded)
-    except ValueError as error:
-        raise invalid("options", f"is not JSON: {error}") from None
 
 
 def parse_tensors(tensors: Mapping[str, bytes]) -> SpeechRequest | ControlRequest:

@@ -9,8 +9,8 @@ from typing import Any
 import grpc
 from tritonclient.grpc import service_pb2, service_pb2_grpc
 
+from tritone_client.control import AbortAction, ControlRequest
 from tritone_client.errors import TritoneError
-from tritone_client.request import AbortAction, ControlRequest
 from tritone_client.wire import CHANNEL_OPTIONS, Outputs, as_error, decode, encode
 
 CONTROL = "control"  # the request id that tells a control request's responses from the stream's

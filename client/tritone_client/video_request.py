@@ -6,16 +6,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, ConfigDict, Field, StringConstraints
 
 from tritone_client import limits
-from tritone_client.request import (
-    AbortAction,
-    DescribeAction,
-    OptionalText,
-    Request,
-    Schema,
-    is_blank,
-    read_options,
-    tidy,
-)
+from tritone_client.control import AbortAction, DescribeAction
+from tritone_client.schema import OptionalText, Request, Schema, is_blank, read_options, tidy
 
 Prompt = Annotated[str, StringConstraints(max_length=limits.MAX_PROMPT_CHARACTERS)]
 Side = Annotated[int, Field(ge=1, le=limits.MAX_VIDEO_SIDE)]

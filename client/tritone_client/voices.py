@@ -18,7 +18,8 @@ from pydantic import AfterValidator, Field, FiniteFloat
 from tritone_client import limits
 from tritone_client.errors import TritoneError, invalid
 from tritone_client.reference_audio import decode_reference
-from tritone_client.request import Schema, SpeechRequest, Transcript
+from tritone_client.request import SpeechRequest
+from tritone_client.schema import Schema, Transcript
 
 FORMAT_VERSION: Final = 1
 RECORD, AUDIO = "voice.json", "audio"

@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from tests.ensemble.test_interfaces import inputs
 from tests.support.clips import clip
 from tests.support.server import Speech, wait_until
+from tritone_client.control import ControlRequest
 from tritone_client.errors import TritoneError
-from tritone_client.request import ControlRequest
 
 
 def send(server, action, stream_id, text=""):

@@ -12,7 +12,7 @@ from tests.video import support
 from tests.video.support import SMALL, assert_same_frames, assert_same_latents, decode, denoise, edited, load
 from tritone.models.checkpoint import CheckpointError
 from tritone.settings import EngineSettings
-from tritone.video import runtime
+from tritone.video import loading, runtime
 from tritone.video.guidance import Guidance
 from tritone.video.plan import Plan
 from tritone.video.recipe import Sparsity, read_recipe
@@ -40,7 +40,7 @@ def test_wan_equals_the_pipeline(folders, name, fields):
 
 def as_on_a_gpu(monkeypatch):
     monkeypatch.setattr(runtime.Runtime, "dtype", torch.bfloat16)
-    monkeypatch.setattr(runtime, "OneDnnLinear", torch.nn.Linear)
+    monkeypatch.setattr(loading, "OneDnnLinear", torch.nn.Linear)
 
 
 @pytest.mark.parametrize(

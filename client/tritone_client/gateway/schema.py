@@ -7,7 +7,8 @@ from pydantic.json_schema import SkipJsonSchema
 
 from tritone_client import limits
 from tritone_client.encoding import FormatName
-from tritone_client.request import Instructions, Name, Options, Transcript
+from tritone_client.request import Options
+from tritone_client.schema import Instructions, Name, Transcript
 
 SPELLINGS = {"speaker": "voice", "instruct": "instructions", "suppress_bootstrap_silence": "trim_silence"}
 REFERENCE_SPELLINGS = {

@@ -6,7 +6,7 @@ from fastapi import Request
 from pydantic import ConfigDict, Field
 
 from tritone_client.errors import invalid
-from tritone_client.request import Name
+from tritone_client.schema import Name
 from tritone_client.video_description import VideoDescription
 from tritone_client.video_request import Prompt, VideoOptions
 

@@ -10,7 +10,7 @@ import numpy as np
 from tritone_client.client import Client
 from tritone_client.joins import Seam
 from tritone_client.recording.files import as_lines, fingerprint, read_records
-from tritone_client.request import tidy
+from tritone_client.schema import tidy
 from tritone_client.sentences import has_words, in_manner_of, manner
 from tritone_client.speech import Chunk
 

@@ -12,7 +12,7 @@ from tritone.cli.connecting import server_url
 from tritone.cli.flags import with_settings
 from tritone.cli.text_files import lines_of, read_text
 from tritone.settings import LaunchSettings
-from tritone_client.request import is_blank
+from tritone_client.schema import is_blank
 
 OUTPUT = "A file, whose extension is its format; a folder/ for one file a line; or - for standard output."
 SUFFIX_FORMATS = {"ogg": "opus", "raw": "pcm", "ulaw": "mulaw"}

@@ -13,7 +13,7 @@ from tritone.cli import request_flags as flags
 from tritone.cli.connecting import console, server_url
 from tritone.cli.flags import with_settings
 from tritone.settings import LaunchSettings
-from tritone_client.request import read_options
+from tritone_client.schema import read_options
 from tritone_client.settings import Several
 from tritone_client.video_request import VideoOptions, VideoRequest
 

@@ -8,7 +8,7 @@ from tritone.speech.messages import Start
 from tritone_client.duration import estimated_seconds
 from tritone_client.errors import invalid
 from tritone_client.limits import MAX_AUDIO_SECONDS, MAX_GENERATION_SECONDS, MAX_TEXT_CHARACTERS
-from tritone_client.request import tidy
+from tritone_client.schema import tidy
 from tritone_client.sentences import Splitter, in_manner_of
 
 SEGMENT_SECONDS = 30  # a longer generation speeds up and drifts from its voice

@@ -6,11 +6,12 @@ from pathlib import PurePath
 from tritone.speech.family import Caster
 from tritone.speech.messages import Abort, Delivery, LoadWeights, MoreText, Start
 from tritone.speech.persona import Persona
+from tritone_client.control import AbortAction, LoadWeightsAction, TextAction
 from tritone_client.duration import estimated_seconds
 from tritone_client.errors import invalid
 from tritone_client.joins import random_seed
 from tritone_client.limits import MAX_AUDIO_SECONDS, MAX_GENERATION_SECONDS
-from tritone_client.request import AbortAction, Granularity, LoadWeightsAction, SpeechRequest, TextAction
+from tritone_client.request import Granularity, SpeechRequest
 
 CLONE_INSTEAD = (
     "Serve a Base checkpoint beside it, and Tritone's client, gateway and command line will clone a sample of the voice"

@@ -18,17 +18,10 @@ from tritone.speech.vocoder import Vocoder
 from tritone.stages.admission import check_room
 from tritone.stages.codec_metrics import CodecMetrics
 from tritone.stages.device import claim_device
+from tritone.stages.exchange import Neighbours, Responder, message_input, message_tensor
 from tritone.stages.heap import Heap
 from tritone.stages.metrics import close_metrics
-from tritone.stages.triton import (
-    Neighbours,
-    Responder,
-    initializing,
-    message_input,
-    message_tensor,
-    stage_settings,
-    start_worker,
-)
+from tritone.stages.stub import initializing, stage_settings, start_worker
 from tritone_client.errors import TritoneError
 
 

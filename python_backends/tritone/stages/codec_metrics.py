@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from tritone.speech.playback import Playback, Stream
 from tritone.stages.metrics import Histogram, Metric, outcome_counter
-from tritone.stages.triton import ensemble_name, log_request
+from tritone.stages.stub import ensemble_name, log_request
 
 OUTCOMES = "stop", "length", "loop", "abort", "error", "deadline", "refused"
 LATENCIES = 0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.25, 0.5, 1, 2, 5, 10, 30

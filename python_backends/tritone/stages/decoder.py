@@ -23,17 +23,10 @@ from tritone.speech.pacing import ROUND_SECONDS
 from tritone.stages.admission import check_room
 from tritone.stages.decoder_metrics import DecoderMetrics
 from tritone.stages.device import claim_device
+from tritone.stages.exchange import Responder, message_input
 from tritone.stages.identity import names
 from tritone.stages.metrics import close_metrics
-from tritone.stages.triton import (
-    Responder,
-    announce,
-    file_name,
-    initializing,
-    message_input,
-    stage_settings,
-    start_worker,
-)
+from tritone.stages.stub import announce, file_name, initializing, stage_settings, start_worker
 
 
 class DecoderStage:

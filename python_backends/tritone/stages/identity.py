@@ -6,7 +6,7 @@ from typing import Any
 
 from tritone.settings import StageSettings
 from tritone.stages.admission import is_draining
-from tritone.stages.triton import printable
+from tritone.stages.stub import printable
 
 build = cache(lambda: version("tritone"))
 

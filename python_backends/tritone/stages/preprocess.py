@@ -10,10 +10,12 @@ from tritone.speech.locate import locate
 from tritone.speech.messages import Describe
 from tritone.speech.preparation import control_message, prepare
 from tritone.stages.admission import admit
+from tritone.stages.exchange import Responder, text_inputs, timeout_seconds
 from tritone.stages.identity import identity
 from tritone.stages.metrics import outcome_counter
-from tritone.stages.triton import Responder, initializing, stage_settings, text_inputs, timeout_seconds
-from tritone_client.request import ControlRequest, DescribeAction, SpeechRequest, parse_tensors
+from tritone.stages.stub import initializing, stage_settings
+from tritone_client.control import ControlRequest, DescribeAction
+from tritone_client.request import SpeechRequest, parse_tensors
 from tritone_client.voices import VoiceStore
 
 CLONING_THREADS = 4  # one encodes at a time; the others let voices that are already encoded pass

@@ -10,16 +10,17 @@ import numpy as np
 import triton_python_backend_utils as backend
 
 from tritone.speech.messages import Describe
+from tritone.stages.exchange import Responder, message_input, message_tensor
 from tritone.stages.identity import names
 from tritone.stages.metrics import Histogram, Metric, outcome_counter
-from tritone.stages.triton import Responder, log_request, message_input, message_tensor
+from tritone.stages.stub import log_request
 from tritone.stages.video_messages import READER, SILENCE_SECONDS, Denoised, Ending, Heartbeat, Opening, Progress
 from tritone.stages.video_stage import VideoStage, logged
 from tritone.video.jobs import Job
 from tritone.video.output import pieces
 from tritone.video.team import Team
+from tritone_client.control import AbortAction
 from tritone_client.errors import TritoneError
-from tritone_client.request import AbortAction
 
 NO_VIDEO = {"video": np.empty(0, np.uint8)}
 OUTCOMES = "stop", "abort", "error", "deadline"

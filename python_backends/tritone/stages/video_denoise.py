@@ -4,8 +4,8 @@ from collections.abc import Generator, Mapping
 from functools import partial
 from typing import Any
 
+from tritone.stages.exchange import Responder, message_input
 from tritone.stages.metrics import Metric
-from tritone.stages.triton import Responder, message_input
 from tritone.stages.video_messages import READER, Denoised, Encoded, Ending, Progress
 from tritone.stages.video_stage import VideoStage, logged
 from tritone.video.jobs import Job

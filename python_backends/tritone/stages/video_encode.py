@@ -12,15 +12,16 @@ from msgspec import Struct
 from tritone.speech.messages import Describe
 from tritone.speech.pacing import HEARTBEAT_SECONDS, ROUND_SECONDS
 from tritone.stages.admission import admit
+from tritone.stages.exchange import Responder, message_tensor, text_inputs, timeout_seconds
 from tritone.stages.identity import identity
 from tritone.stages.metrics import outcome_counter
-from tritone.stages.triton import Responder, announce, message_tensor, text_inputs, timeout_seconds
+from tritone.stages.stub import announce
 from tritone.stages.video_messages import SILENCE_SECONDS, Encoded, Ending, Heartbeat, Inquiry, Opening
 from tritone.stages.video_stage import VideoStage, logged
 from tritone.video.jobs import Job
 from tritone.video.plan import Plan, plan_clip
 from tritone.video.text import TextStates, Tokens
-from tritone_client.request import AbortAction, DescribeAction
+from tritone_client.control import AbortAction, DescribeAction
 from tritone_client.video_request import VideoRequest, parse_video_tensors
 
 AT_WORK = 2  # the oldest clips: one is being decoded while the next is denoised

@@ -13,16 +13,9 @@ import triton_python_backend_utils as backend
 from tritone.locate import checkpoint_folder
 from tritone.speech.pacing import ROUND_SECONDS
 from tritone.stages.device import claim_device
+from tritone.stages.exchange import Neighbours, Responder
 from tritone.stages.metrics import close_metrics
-from tritone.stages.triton import (
-    Neighbours,
-    Responder,
-    ensemble_name,
-    initializing,
-    printable,
-    stage_settings,
-    start_worker,
-)
+from tritone.stages.stub import ensemble_name, initializing, printable, stage_settings, start_worker
 from tritone.video.jobs import Jobs
 from tritone.video.recipe import read_recipe
 from tritone_client.errors import TritoneError

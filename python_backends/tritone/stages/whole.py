@@ -6,7 +6,8 @@ from contextlib import closing
 from threading import Thread
 from typing import Any
 
-from tritone.stages.triton import Responder, ensemble_name, initializing, stage_settings, text_inputs, timeout_seconds
+from tritone.stages.exchange import Responder, text_inputs, timeout_seconds
+from tritone.stages.stub import ensemble_name, initializing, stage_settings
 from tritone_client.connection import Connection
 from tritone_client.errors import invalid
 from tritone_client.request import SpeechRequest, parse_tensors

@@ -11,8 +11,9 @@ from torch import Tensor, nn
 from tritone.models.checkpoint import CheckpointError
 from tritone.models.diagnostics import watch_modules
 from tritone.video.attention import BACKENDS, ClipAttention
+from tritone.video.loading import load_model
 from tritone.video.recipe import RELEASE, Sparsity
-from tritone.video.runtime import Runtime, load_model
+from tritone.video.runtime import Runtime
 
 GATE = re.compile(r"\w+\.(\d+)\.(?:attn1?\.)?to_gate_compress\.(weight|bias)")
 

@@ -12,8 +12,9 @@ from torch import Tensor
 from tritone.models.diagnostics import watch_modules
 from tritone.video.family import Latents, Sound
 from tritone.video.h3 import CHUNK_FRAMES, CHUNK_LATENTS, PIXELS_PER_LATENT
+from tritone.video.loading import load_model
 from tritone.video.recipe import Recipe
-from tritone.video.runtime import Runtime, load_model
+from tritone.video.runtime import Runtime
 
 PIXEL_MEAN, PIXEL_SPREAD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # ImageNet's
 WINDOW_LATENTS = CHUNK_LATENTS + 2  # a chunk is decoded with the start of the next, and fades into it

@@ -6,8 +6,9 @@ from torch import Tensor, nn
 from transformers import AutoTokenizer, Qwen3VLConfig, Qwen3VLTextModel
 
 from tritone.models.diagnostics import watch_modules
+from tritone.video.loading import load_model
 from tritone.video.recipe import Recipe
-from tritone.video.runtime import Runtime, load_model
+from tritone.video.runtime import Runtime
 
 LAYERS = 50
 # H3's prompts use these tokens. Qwen's own, such as those of a chat turn, stay text.

@@ -11,9 +11,10 @@ from torch import Tensor
 
 from tritone.models.diagnostics import watch
 from tritone.video.family import Latents
+from tritone.video.loading import load_model
 from tritone.video.ranks import Ranks
 from tritone.video.recipe import Recipe
-from tritone.video.runtime import Runtime, load_model
+from tritone.video.runtime import Runtime
 from tritone.video.wan.convolution import CausalConvolution, UpsamplingConvolution, channels_last
 
 Histories = dict[object, Tensor]  # of one clip, by layer

@@ -7,8 +7,9 @@ from torch import Tensor
 from transformers import AutoTokenizer, UMT5EncoderModel
 
 from tritone.models.diagnostics import watch_modules
+from tritone.video.loading import load_model
 from tritone.video.recipe import Recipe
-from tritone.video.runtime import Runtime, load_model
+from tritone.video.runtime import Runtime
 from tritone.video.wan import TEXT_TOKENS
 
 
