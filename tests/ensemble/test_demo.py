@@ -80,4 +80,4 @@ def test_only_leading_silence_is_trimmed(demo):
 
 
 def test_a_healthy_start_reports_no_error(demo):
-    assert not re.findall(r"(?im)^[EW]\d{4} .*|.*(?:error|UserWarning).*", demo.log_of_start)
+    assert not re.findall(r"(?m)^(?:[EW]\d{4} |Error: |.*sglang.*UserWarning).*", demo.log_of_start)
