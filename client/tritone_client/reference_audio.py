@@ -50,7 +50,7 @@ def checked_frames(container: InputContainer) -> Iterator[av.AudioFrame | None]:
         for frame in decoded(container):
             if form and form != (frame.sample_rate, frame.layout.name):
                 raise invalid("ref_audio", f"changes its sample rate or channels after {seconds:.1f} s; save it again")
-            # Before resampling, which makes gigabytes of one frame at a rate of 1 Hz.
+            # Before resampling, which multiplies the samples of a clip at a very low rate.
             seconds, form = seconds + frame.samples / frame.sample_rate, (frame.sample_rate, frame.layout.name)
             if round(seconds, 6) > MAX_REFERENCE_SECONDS:
                 raise invalid("ref_audio", f"is longer than {MAX_REFERENCE_SECONDS} s")
